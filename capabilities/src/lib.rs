@@ -1,0 +1,1 @@
+//! The capability database of the Unified Runtime.

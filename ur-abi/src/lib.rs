@@ -1,0 +1,1 @@
+//! The Unified Runtime's C entry points.

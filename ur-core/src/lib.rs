@@ -1,0 +1,1 @@
+//! Backend traits and the safe objects of the Unified Runtime.

@@ -1,0 +1,1 @@
+//! The Unified Runtime's built-in CPU device.

@@ -1,0 +1,1 @@
+//! The oneAPI Unified Runtime, with a Cargo feature per backend.

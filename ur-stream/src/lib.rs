@@ -1,0 +1,1 @@
+//! The Unified Runtime's backend for drivers built on streams.

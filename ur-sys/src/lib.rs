@@ -1,0 +1,1 @@
+//! The types of the Unified Runtime's C API.
