@@ -1,5 +1,7 @@
 //! The verdicts as `urDeviceGetInfo` reports them.
 
+use ur_sys::DeviceInfo;
+
 use crate::{Capabilities, Feature, Report};
 
 /// What the capabilities say about a device query.
@@ -28,7 +30,7 @@ impl Flags {
 impl Capabilities {
     /// `None` for a query that is the backend's alone, and for the list of extensions, which goes
     /// through [`Capabilities::extensions`].
-    pub fn answer(&self, query: &str) -> Option<Answer> {
+    pub fn answer(&self, query: DeviceInfo) -> Option<Answer> {
         let mut answer: Option<Flags> = None;
         for (report, supported) in self.reports().filter(|(r, _)| r.device_query() == Some(query)) {
             let (set, cleared) = match (report, supported) {

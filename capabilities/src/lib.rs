@@ -25,7 +25,7 @@
 //! let facts = Facts { device_version: "Acme 1.4".into(), ..Facts::default() };
 //! let capabilities = resolve(&RULES, FeatureSet::of(&[Feature::Fp64]), &facts)?;
 //! assert!(!capabilities.has(Feature::Fp64));
-//! assert!(capabilities.why(Feature::Fp64).to_string().contains("acme.toml:5"));
+//! assert!(capabilities.why(Feature::Fp64).to_string().contains("acme.toml:4"));
 //! # Ok::<(), ur_capabilities::Error>(())
 //! ```
 

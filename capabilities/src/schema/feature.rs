@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use strum::{EnumMessage, VariantArray};
+use ur_sys::{ContextInfo, DeviceInfo};
+use wildmatch::WildMatch;
 
 pub use super::catalog::Feature;
 use super::error::unknown_name;
@@ -12,23 +14,23 @@ use super::error::unknown_name;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
     /// A boolean device query is the verdict.
-    Bool(&'static str),
+    Bool(DeviceInfo),
     /// These flags of a device query are set exactly when the feature is supported.
-    Flags(&'static str, u32),
+    Flags(DeviceInfo, u32),
     /// A 32-bit device query is zero without the feature.
-    ZeroWithout(&'static str),
+    ZeroWithout(DeviceInfo),
     /// `UR_DEVICE_INFO_EXTENSIONS` lists this name exactly when the feature is supported.
     Extension(&'static str),
     /// A boolean context query says whether all the context's devices have the feature.
-    Context(&'static str),
+    Context(ContextInfo),
 }
 
 impl Report {
     /// The device query in which the feature shows, unless it is a context query.
-    pub fn device_query(self) -> Option<&'static str> {
+    pub fn device_query(self) -> Option<DeviceInfo> {
         match self {
             Self::Bool(query) | Self::Flags(query, _) | Self::ZeroWithout(query) => Some(query),
-            Self::Extension(_) => Some("UR_DEVICE_INFO_EXTENSIONS"),
+            Self::Extension(_) => Some(DeviceInfo::EXTENSIONS),
             Self::Context(_) => None,
         }
     }
@@ -53,7 +55,7 @@ impl Feature {
     }
 
     /// The features that show in a device query.
-    pub fn for_query(query: &str) -> impl Iterator<Item = Self> {
+    pub fn for_query(query: DeviceInfo) -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(move |feature| {
             feature.reports().iter().any(|report| report.device_query() == Some(query))
         })
@@ -66,10 +68,8 @@ impl Feature {
 
     /// Whether the entry point refuses without this feature.
     pub fn gates(self, entry_point: &str) -> bool {
-        self.entry_points().iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(prefix) => entry_point.starts_with(prefix),
-            None => entry_point == *pattern,
-        })
+        let mut patterns = self.entry_points().iter();
+        patterns.any(|pattern| WildMatch::new_case_insensitive(pattern).matches(entry_point))
     }
 }
 
@@ -81,7 +81,22 @@ impl Serialize for Feature {
 
 impl<'de> Deserialize<'de> for Feature {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::named(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+        // Only an error from within a visitor gets the name's own line rather than its list's.
+        struct Visitor;
+
+        impl de::Visitor<'_> for Visitor {
+            type Value = Feature;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a feature's name")
+            }
+
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<Feature, E> {
+                Feature::named(name).map_err(E::custom)
+            }
+        }
+
+        deserializer.deserialize_str(Visitor)
     }
 }
 

@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 use toml::Spanned;
+use ur_sys::Function;
 
 use super::document::Document;
-use super::error::Error;
+use super::error::{Error, unknown_name};
 use super::feature::Feature;
 
 /// One thing that a workload needs.
@@ -55,16 +56,64 @@ struct Needs {
 impl Workload {
     pub(crate) fn parse(document: Document) -> Result<Self, Error> {
         let Syntax { name, description, required, optional } = document.parse()?;
-        Ok(Self { name, description, required: required.list(), optional: optional.list() })
+        let (required, optional) = (required.check(document)?, optional.check(document)?);
+        Ok(Self { name, description, required, optional })
     }
 }
 
 impl Needs {
-    fn list(self) -> Vec<Need> {
-        let features = self.features.into_iter().map(Need::Feature);
-        let entry_points =
-            self.entry_points.into_iter().map(|name| Need::EntryPoint(name.into_inner()));
-        let info = self.info.into_iter().map(|name| Need::Info(name.into_inner()));
-        features.chain(entry_points).chain(info).collect()
+    fn check(self, document: Document) -> Result<Vec<Need>, Error> {
+        let mut needs: Vec<_> = self.features.into_iter().map(Need::Feature).collect();
+        let functions = entry_point_names();
+        for name in self.entry_points {
+            if !functions.iter().any(|function| function.eq_ignore_ascii_case(name.get_ref())) {
+                let valid = functions.iter().map(String::as_str);
+                let message = unknown_name("entry point", name.get_ref(), valid);
+                return Err(document.error(name.span(), message));
+            }
+            needs.push(Need::EntryPoint(name.into_inner()));
+        }
+        for name in self.info {
+            if !query_names().any(|query| query == name.get_ref()) {
+                let message = unknown_name("query", name.get_ref(), query_names());
+                return Err(document.error(name.span(), message));
+            }
+            needs.push(Need::Info(name.into_inner()));
+        }
+        Ok(needs)
     }
+}
+
+/// The API's functions, right but for their case: `UR_FUNCTION_USM_FREE` gives `urUsmFree`.
+fn entry_point_names() -> Vec<String> {
+    let capitalised = |word: &str| word[..1].to_owned() + &word[1..].to_lowercase();
+    let names = Function::VALUES.iter().filter_map(|function| function.name());
+    names
+        .map(|name| format!("ur{}", name.split('_').skip(2).map(capitalised).collect::<String>()))
+        .collect()
+}
+
+fn query_names<'a>() -> impl Iterator<Item = &'a str> {
+    macro_rules! names {
+        ($($id:ident),*) => {
+            std::iter::empty()$(.chain(ur_sys::$id::VALUES.iter().filter_map(|query| query.name())))*
+        };
+    }
+    names!(
+        AdapterInfo,
+        PlatformInfo,
+        DeviceInfo,
+        ContextInfo,
+        QueueInfo,
+        EventInfo,
+        ProfilingInfo,
+        MemInfo,
+        UsmAllocInfo,
+        ProgramInfo,
+        ProgramBuildInfo,
+        KernelInfo,
+        KernelGroupInfo,
+        KernelSubGroupInfo,
+        KernelExecInfo
+    )
 }
