@@ -1,8 +1,13 @@
 //! `cargo xtask`.
 
-use anyhow::Result;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
 use clap::Parser;
-use xtask::{generate, root};
+use xtask::api::Api;
+use xtask::{cargo, dist, generate, root, wheels};
 
 /// Generates, packages and tests the project.
 #[derive(Parser)]
@@ -14,10 +19,46 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Write `ur` and each oneAPI release's headers and libraries to target/dist.
+    Dist(dist::Options),
+    /// Install the pinned wheels, run `dist`, then run all tests.
+    Test {
+        /// Build the libraries under test without optimisation.
+        #[arg(long)]
+        debug: bool,
+        /// More arguments for `cargo test --workspace`.
+        #[arg(last = true)]
+        args: Vec<OsString>,
+    },
+    /// Install the pinned wheels, then run a command in the environment that tests get.
+    Env {
+        program: OsString,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
 }
 
 fn main() -> Result<()> {
-    match Task::parse() {
-        Task::Gen { check } => generate::run(root(), check),
+    let task = Task::parse();
+    let api = Api::load(&root().join("api"))?;
+    match task {
+        Task::Gen { check } => generate::run(&api, root(), check),
+        Task::Dist(options) => dist::run(&api, &options),
+        Task::Test { debug, args } => {
+            wheels::install(&api)?;
+            dist::run(&api, &dist::Options { debug, ..Default::default() })?;
+            let mut tests = Command::new(cargo());
+            exec(&api, tests.current_dir(root()).args(["test", "--workspace"]).args(args))
+        }
+        Task::Env { program, args } => {
+            wheels::install(&api)?;
+            exec(&api, Command::new(program).args(args))
+        }
     }
+}
+
+/// Becomes `command`, in the test environment.
+fn exec(api: &Api, command: &mut Command) -> Result<()> {
+    let error = command.envs(wheels::test_environment(api)?).exec();
+    Err(error).with_context(|| format!("cannot run {}", command.get_program().display()))
 }

@@ -180,6 +180,13 @@ impl Enum {
     }
 }
 
+impl Release {
+    /// `oneapi-2026.2`.
+    pub fn folder_name(&self) -> String {
+        format!("oneapi-{}", self.name)
+    }
+}
+
 impl Slot {
     pub fn order_for(&self, release: &Release) -> u32 {
         *self.order_in.get(&release.name).unwrap_or(&self.order)

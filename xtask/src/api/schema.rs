@@ -223,6 +223,19 @@ impl Member {
         &self.declaration().ty
     }
 
+    /// How it is used, for documentation: `out, optional, length count`.
+    pub fn marks(&self) -> String {
+        let direction = match self.role {
+            Role::In(_) => Some("in"),
+            Role::Out(_) => Some("out"),
+            Role::Inout(_) => Some("in and out"),
+            Role::Field(_) | Role::Group(_) => None,
+        };
+        let len = self.len.as_ref().map(|len| format!("length {len}"));
+        let marks = [direction, self.optional.then_some("optional"), len.as_deref()];
+        marks.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
     pub fn is_output(&self) -> bool {
         matches!(self.role, Role::Out(_) | Role::Inout(_))
     }

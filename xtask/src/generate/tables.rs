@@ -7,7 +7,7 @@ use crate::api::{Api, Release, Table};
 
 /// The folder of a release's `getters.ld` and `functions.ld`.
 pub fn exports_folder(release: &Release) -> String {
-    format!("ur-abi/exports/generated/oneapi-{}", release.name)
+    format!("ur-abi/exports/generated/{}", release.folder_name())
 }
 
 pub fn write(api: &Api, files: &mut Files) {
