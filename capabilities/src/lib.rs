@@ -38,7 +38,6 @@ mod schema;
 mod why;
 
 pub use answer::{Answer, Flags};
-pub use needs::NeedStatus;
 pub use resolve::{Capabilities, USER_RULES_VARIABLE, UserRules, resolve, resolve_with};
 pub use rules::RuleFile;
 pub use schema::error::{Error, unknown_name};

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use crate::rules::{BACKENDS, for_backend};
 use crate::schema::condition::Truth;
 use crate::schema::document::{self, Document};
 use crate::schema::rule::{Effect, Rule, Rules};
@@ -40,7 +41,15 @@ impl UserRules {
 
     /// `name` stands for the file in messages.
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
-        Rules::of_user(Document { name, text }).map(|rules| Self(Arc::new(rules)))
+        let user = Rules::of_user(Document { name, text })?;
+        // A mistake shows at once, even on a machine that has none of the backend's devices.
+        for backend in BACKENDS {
+            let applies = |rule: &Rule| !rule.attributes.is_empty() && rule.is_for(backend);
+            if let Some(rules) = for_backend(backend).filter(|_| user.rules.iter().any(applies)) {
+                user.check_attributes(&rules.parse()?.attributes, applies)?;
+            }
+        }
+        Ok(Self(Arc::new(user)))
     }
 }
 

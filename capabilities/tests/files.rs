@@ -65,6 +65,8 @@ fn a_mistake_gives_its_line_and_the_nearest_name() {
         ("when.", "when.features = 'fp64'\nwhen.", 6, "a rule for `fp64` cannot test `fp64`"),
         ("when.", "when.attributes.a = { min = 2, max = 1 }\nwhen.", 6, "min 2 exceeds max 1"),
         ("when.", "when.attributes.a = { mn = 2 }\nwhen.", 6, "the nearest valid name is `min`"),
+        ("when.", "when.attributes.nvrtc = 1\nwhen.", 6, "with `when.backend`"),
+        ("when.", "when.backend = 'cuda'\nwhen.attributes.nvrt = 1\nwhen.", 7, "is `nvrtc`"),
         ("[[rule]]", "[attributes]\n[[rule]]", 4, "only a backend declares attributes"),
         ("too\nslow", " ", 4, "`reason` is empty"),
         ("reason = \"\"\"too\nslow\"\"\"", "", 4, "missing field `reason`"),

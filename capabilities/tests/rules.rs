@@ -2,8 +2,8 @@
 
 use ur_capabilities::Feature::{self, *};
 use ur_capabilities::{
-    Answer, Capabilities, Facts, FeatureSet, Need, NeedStatus, Recording, RuleFile, UserRules,
-    Workload, resolve_with, rules,
+    Answer, Capabilities, Facts, FeatureSet, Need, Recording, RuleFile, UserRules, Workload,
+    resolve_with, rules,
 };
 use ur_sys::DeviceInfo;
 
@@ -152,9 +152,10 @@ fn an_attribute_never_reads_as_absent() {
     assert_eq!(
         fail(
             "doubles",
-            "format = 1\n[[rule]]\ndeny = 'fp64'\nreason = 'x'\nwhen.attributes.double = 1"
+            "format = 1\nother_backends = ['acme']\n[[rule]]\ndeny = 'fp64'\nreason = 'x'\n\
+             when = { backend = 'acme', attributes.double = 1 }"
         ),
-        "user.toml:5: unknown attribute `double`; the nearest valid name is `doubles`"
+        "user.toml:6: unknown attribute `double`; the nearest valid name is `doubles`"
     );
 }
 
@@ -184,7 +185,7 @@ fn a_workload_lists_what_a_device_lacks() {
 
     let device = resolve(opencl("3.0", "3.0", "", 0), FeatureSet::ALL, "");
     let unanswered = ["UR_DEVICE_INFO_VENDOR".to_owned()].into();
-    let is_unmet = |need: &&Need| need.status(&device, &unanswered) != NeedStatus::Met;
+    let is_unmet = |need: &&Need| need.unmet_because(&device, &unanswered).is_some();
     let unmet: Vec<_> = workload.required.iter().filter(is_unmet).map(Need::name).collect();
     assert_eq!(
         unmet,

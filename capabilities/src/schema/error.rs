@@ -36,7 +36,8 @@ pub fn unknown_name<'a>(
     // The cut bounds both the message and the time spent on distances.
     let name: String = name.chars().take(100).collect();
     let lower = name.to_lowercase();
-    let likeness = |candidate: &str| strsim::jaro_winkler(&lower, &candidate.to_lowercase());
+    let likeness =
+        |candidate: &str| strsim::normalized_damerau_levenshtein(&lower, &candidate.to_lowercase());
     match valid.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) => format!("unknown {kind} `{name}`; the nearest valid name is `{nearest}`"),
         None => format!("unknown {kind} `{name}`"),

@@ -80,7 +80,7 @@ impl Rules {
         Ok(rules)
     }
 
-    /// Which attributes exist depends on the backend, so those are checked with each device.
+    /// Which attributes exist depends on the backend, so the caller checks their names.
     pub fn of_user(document: Document) -> Result<Self, Error> {
         let syntax: FileSyntax = document.parse()?;
         if let Some(attributes) = &syntax.attributes {
@@ -88,7 +88,13 @@ impl Rules {
                            `when.attributes.NAME = VALUE`";
             return Err(document.error(attributes.span(), message));
         }
-        Self::new(document, syntax)
+        let user = Self::new(document, syntax)?;
+        let mut for_all_backends = user.rules.iter().filter(|rule| rule.when.backend.is_none());
+        if let Some((name, line)) = for_all_backends.find_map(|rule| rule.attributes.first()) {
+            let message = format!("say whose attribute `{name}` is with `when.backend`");
+            return Err(Error::new(document.name, Some(*line), message));
+        }
+        Ok(user)
     }
 
     /// Fails if a chosen rule tests an attribute that is not among the `declared` ones.
