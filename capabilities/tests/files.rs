@@ -68,6 +68,8 @@ fn a_mistake_gives_its_line_and_the_nearest_name() {
         ("when.", "when.attributes.nvrtc = 1\nwhen.", 6, "with `when.backend`"),
         ("when.", "when.backend = 'cuda'\nwhen.attributes.nvrt = 1\nwhen.", 7, "is `nvrtc`"),
         ("[[rule]]", "[attributes]\n[[rule]]", 4, "only a backend declares attributes"),
+        ("when.", "when.name = ''\nwhen.", 6, "the pattern is empty"),
+        ("deny =", "deny\u{a0}=", 5, r#"invalid TOML in "deny\u{a0}="#),
         ("too\nslow", " ", 4, "`reason` is empty"),
         ("reason = \"\"\"too\nslow\"\"\"", "", 4, "missing field `reason`"),
     ] {

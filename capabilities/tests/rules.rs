@@ -97,7 +97,7 @@ fn a_user_denies_a_feature_on_one_driver() {
     let deny = |range| {
         let rule = format!(
             "[[rule]]\ndeny = 'il_program_core'\nreason = 'miscompiles'\n\
-             when = {{ backend = 'opencl', platform = '*ACME*', driver_version = '{range}' }}"
+             when = {{ backend = 'opencl', platform = '*3.0\u{a0} ACME*', driver_version = '{range}' }}"
         );
         resolve(opencl("3.0", "3.0", "", 1), FeatureSet::ALL, &rule)
     };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 use wildmatch::WildMatch;
 
-use super::document::OneOrMore;
+use super::document::{OneOrMore, squeeze};
 use super::facts::Facts;
 use super::feature::{Feature, FeatureSet};
 use super::version::{VersionRange, parse_version};
@@ -120,8 +120,7 @@ impl Check<'_> {
     pub fn truth(&self) -> Truth {
         Truth::from(match *self {
             Self::Backend(fact, names) => Some(names.iter().any(|name| name == fact)),
-            // Drivers pad their strings.
-            Self::Text(_, fact, any) => Some(any.iter().any(|one| one.0.matches(fact.trim()))),
+            Self::Text(_, fact, any) => Some(any.iter().any(|one| one.0.matches(&squeeze(fact)))),
             Self::VendorId(fact, wanted) => Some(fact == wanted),
             Self::Version(_, fact, range) => parse_version(fact).map(|v| range.0.matches(&v)),
             Self::Extension(_, listed, name) => Some(listed.contains(name)),
@@ -172,7 +171,10 @@ impl TryFrom<String> for Pattern {
         if text.contains(char::REPLACEMENT_CHARACTER) {
             return Err(format!("`{text}` is not valid UTF-8; save the file as UTF-8"));
         }
-        Ok(Self(WildMatch::new_case_insensitive(text.trim())))
+        match squeeze(&text) {
+            text if text.is_empty() => Err("the pattern is empty; `*` matches anything".to_owned()),
+            text => Ok(Self(WildMatch::new_case_insensitive(&text))),
+        }
     }
 }
 

@@ -31,6 +31,11 @@ pub fn read(path: &Path) -> Result<String, Error> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
+/// Makes each run of white space one blank: drivers pad their strings, and people wrap or paste theirs.
+pub fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// A data file's text, and what to call the file in messages.
 #[derive(Clone, Copy, Debug)]
 pub struct Document<'a> {
@@ -41,7 +46,7 @@ pub struct Document<'a> {
 impl Document<'_> {
     /// Checks the format version, then reads the other keys as a `T`.
     pub fn parse<T: DeserializeOwned>(self) -> Result<T, Error> {
-        let mut table = DeTable::parse(self.text).map_err(|error| self.toml_error(&error))?;
+        let mut table = DeTable::parse(self.text).map_err(|error| self.syntax_error(&error))?;
         let Some(format) = table.get_mut().remove("format") else {
             let message = format!("the file must begin with `format = {FORMAT}`");
             return Err(Error::new(self.name, Some(1), message));
@@ -61,6 +66,16 @@ impl Document<'_> {
 
     pub fn lines(self) -> Lines {
         Lines(self.text.match_indices('\n').map(|(offset, _)| offset).collect())
+    }
+
+    /// Quotes the line with escapes, which shows a no-break space or another unseen character.
+    fn syntax_error(self, error: &toml::de::Error) -> Error {
+        let mut error = self.toml_error(error);
+        if let Some(line) = error.line.and_then(|line| self.text.lines().nth(line - 1)) {
+            let start: String = line.chars().take(100).collect();
+            error.message = format!("invalid TOML in {start:?}: {}", error.message);
+        }
+        error
     }
 
     fn toml_error(self, error: &toml::de::Error) -> Error {

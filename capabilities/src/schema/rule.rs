@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::condition::{Conditions, Truth};
-use super::document::{Document, Lines, OneOrMore};
+use super::document::{Document, Lines, OneOrMore, squeeze};
 use super::error::{Error, unknown_name};
 use super::facts::Facts;
 use super::feature::{Feature, FeatureSet};
@@ -157,7 +157,8 @@ impl Checker<'_> {
             (None, Some(features)) => (Effect::Deny, FeatureSet::of(&features.0)),
             _ => return Err(self.document.error(span, "a rule has either `allow` or `deny`")),
         };
-        if reason.trim().is_empty() {
+        let reason = squeeze(&reason);
+        if reason.is_empty() {
             return Err(self.document.error(span, "the rule's `reason` is empty"));
         }
         let mut attributes = Vec::new();
@@ -166,8 +167,6 @@ impl Checker<'_> {
             let names = conditions.attributes.keys();
             attributes.extend(names.map(|name| (name.to_string(), self.lines.of(name.span()))));
         }
-        // A reason may be wrapped over several lines of the file.
-        let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
         Ok(Rule { line: self.lines.of(span), effect, features, when, unless, reason, attributes })
     }
 
