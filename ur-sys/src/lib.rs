@@ -7,7 +7,6 @@
 //! - Each info query has a constant that carries the type of its answer, such as
 //!   [`device_info::NAME`].
 
-#[allow(clippy::empty_docs)]
 mod generated;
 mod info;
 mod macros;

@@ -26,10 +26,22 @@ macro_rules! c_handle {
     };
 }
 
+/// An enumerator's name in C, where it may start with a digit.
+macro_rules! c_name {
+    ($prefix:literal, $value:ident) => {
+        concat!($prefix, stringify!($value))
+    };
+    ($prefix:literal, $value:ident, $c_name:literal) => {
+        concat!($prefix, $c_name)
+    };
+}
+
 macro_rules! c_enum {
     (
         $(#[$doc:meta])*
-        $name:ident($prefix:literal) { $($(#[$value_doc:meta])* $value:ident = $number:literal,)* }
+        $name:ident($prefix:literal) {
+            $($(#[$value_doc:meta])* $value:ident $(as $c_name:literal)? = $number:literal,)*
+        }
     ) => {
         $(#[$doc])*
         #[repr(transparent)]
@@ -48,7 +60,7 @@ macro_rules! c_enum {
             #[inline]
             pub const fn name(self) -> Option<&'static str> {
                 match self {
-                    $(Self::$value => Some(concat!($prefix, stringify!($value))),)*
+                    $(Self::$value => Some(c_name!($prefix, $value $(, $c_name)?)),)*
                     _ => None,
                 }
             }
@@ -184,5 +196,5 @@ macro_rules! queries {
 }
 
 pub(crate) use {
-    c_enum, c_flags, c_handle, c_struct, c_union, packed_answer, padded_answer, queries,
+    c_enum, c_flags, c_handle, c_name, c_struct, c_union, packed_answer, padded_answer, queries,
 };

@@ -30,3 +30,15 @@ fn record_panic(payload: Box<dyn Any + Send>) -> ResultCode {
 pub(crate) fn unsupported(function: &str) -> Error {
     Error::new(ResultCode::ERROR_UNSUPPORTED_FEATURE, format!("{function} is not supported"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_and_panics_become_codes() {
+        assert_eq!(guard(|| Ok(())), ResultCode::SUCCESS);
+        assert_eq!(guard(|| Err(unsupported("urThis"))), ResultCode::ERROR_UNSUPPORTED_FEATURE);
+        assert_eq!(guard(|| panic!("on purpose")), ResultCode::ERROR_UNKNOWN);
+    }
+}

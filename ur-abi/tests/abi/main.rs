@@ -1,9 +1,12 @@
-//! Holds the C API against Intel's headers and loaders, for every oneAPI release.
+//! Holds the C API against Intel's headers and loaders, for every oneAPI release, and tests
+//! the layer between it and the hand-written methods.
 //!
-//! These tests need the wheels and the artefacts that `cargo xtask test` puts under `target/`.
+//! All but `checks` and `marshal` need the wheels and the artefacts that `cargo xtask test` puts under `target/`.
 
 mod artefacts;
+mod checks;
 mod headers;
 mod loaders;
+mod marshal;
 mod rust_types;
 mod support;

@@ -112,6 +112,7 @@ entries! {
     /// An enumeration or a set of flags.
     struct Enum {
         pub values: Vec<Enumerator>,
+        pub unnamed: Option<UnnamedBits>,
     }
 
     struct Enumerator {
@@ -153,6 +154,14 @@ entries! {
         #[serde(default)]
         pub errors: Vec<String>,
     }
+}
+
+/// Bits that the `_MASK` macro of a set of flags allows although no flag has them.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UnnamedBits {
+    pub mask: u32,
+    pub since: Version,
 }
 
 /// The two heads that an extensible struct may have.

@@ -33,7 +33,7 @@ fn check_section(api: &Api, section: &Section) -> Result<()> {
 
 fn check_entry(api: &Api, entry: &dyn Entry) -> Result<()> {
     let name = entry.name();
-    //DOC ensure!(!entry.doc().is_empty(), "{name} has no `doc`");
+    ensure!(!entry.doc().is_empty(), "{name} has no `doc`");
     let (since, until) = entry.range();
     for version in since.into_iter().chain(until) {
         let is_known = api.releases().iter().any(|release| release.name == version);
@@ -80,7 +80,7 @@ fn check_function(api: &Api, function: &Function) -> Result<()> {
 fn check_members(api: &Api, members: &[Member]) -> Result<()> {
     for member in members {
         let name = member.name();
-        //DOC ensure!(!member.doc.is_empty(), "{name} has no `doc`, and is not among the `terms`");
+        ensure!(!member.doc.is_empty(), "{name} has no `doc`, and is not among the `terms`");
         check_reference(api, member.ty())?;
         for other in member.len.iter().chain(&member.total) {
             let exists = members.iter().any(|member| member.name() == other);

@@ -96,10 +96,12 @@ fn definition(ty: Type, release: &Release) -> String {
         Type::Enum(item) => enumeration(name, item, release, |value| value.to_string()),
         Type::Flags(item) => {
             let bits = item.values.iter().filter(|value| value.is_in(release));
-            let unknown = !bits.fold(0u32, |mask, bit| mask | 1 << bit.value);
+            let unnamed = item.unnamed.filter(|bits| bits.since <= release.name);
+            let unknown =
+                !bits.fold(unnamed.map_or(0, |bits| bits.mask), |mask, bit| mask | 1 << bit.value);
             let one_flag = name.replace("_flags_t", "_flag_t");
             format!(
-                "typedef uint32_t {name};\n{}\n/// The bits that no flag has.\n#define UR_{}_MASK {unknown:#x}",
+                "typedef uint32_t {name};\n{}\n/// The bits that must not be set.\n#define UR_{}_MASK {unknown:#x}",
                 enumeration(&one_flag, item, release, |bit| format!("UR_BIT({bit})")),
                 names::stem(name).to_uppercase(),
             )

@@ -34,7 +34,10 @@ fn definition(api: &Api, ty: Type) -> String {
         Type::Handle(_) => format!("c_handle! {{\n{inner_doc}    {name}\n}}\n"),
         Type::Enum(item) => {
             let prefix = names::enumerator_prefix(&item.name);
-            let values = enumerators(item, |value| format!("{} = {},", value.name, value.value));
+            let values = enumerators(item, |Enumerator { name, value, .. }| {
+                let c_name = (constant_name(name) != *name).then(|| format!(" as {name:?}"));
+                format!("{name}{} = {value},", c_name.unwrap_or_default())
+            });
             let queries = queries(item);
             format!(
                 "c_enum! {{\n{inner_doc}    {name}({prefix:?}) {{\n{values}\n    }}\n}}\n{queries}"
@@ -46,9 +49,8 @@ fn definition(api: &Api, ty: Type) -> String {
             format!("c_flags! {{\n{inner_doc}    {name} {{\n{values}\n    }}\n}}\n")
         }
         Type::Union(record) => format!(
-            "{doc}#[repr(C)]\n#[derive(Clone, Copy)]\npub union {name} {{\n{}\n}}\nc_union!({name});\n{}",
+            "{doc}#[repr(C)]\n#[derive(Clone, Copy)]\npub union {name} {{\n{}\n}}\nc_union!({name});\n",
             fields(record),
-            answer_impl(api, record),
         ),
         Type::Struct(record) => format!(
             "{doc}#[repr(C)]\n#[derive(Clone, Copy, Debug)]\npub struct {name} {{\n{}\n}}\n\
@@ -71,8 +73,7 @@ fn definition(api: &Api, ty: Type) -> String {
 /// A documented line for each value. They lie in macro calls, which rustfmt leaves alone.
 fn enumerators(item: &Enum, line: impl Fn(&Enumerator) -> String) -> String {
     lines(item.newest_values().map(|value| {
-        let doc = format!("/// {}", value.doc_with_range());
-        format!("        {}\n        {}", doc.trim_end(), constant_name(&line(value)))
+        format!("        /// {}\n        {}", value.doc_with_range(), constant_name(&line(value)))
     }))
 }
 
@@ -94,7 +95,7 @@ fn fields(record: &Record) -> String {
     }))
 }
 
-/// Lets a struct or union be (part of) the answer to a query, if any query needs that.
+/// Lets a struct be the answer to a query, if any query needs that.
 fn answer_impl(api: &Api, record: &Record) -> String {
     let values = api.sections.iter().flat_map(|section| &section.enums).flat_map(|e| &e.values);
     if !values.filter_map(|value| value.ty.as_ref()).any(|ty| ty.base == record.name) {

@@ -21,163 +21,163 @@ extern "C" {
 #define UR_DLLEXPORT __attribute__((visibility("default")))
 #endif
 
-/// 
+/// Packs a major and a minor number into a version.
 #ifndef UR_MAKE_VERSION
 #define UR_MAKE_VERSION(major, minor) (((major) << 16) | ((minor) & 0x0000ffff))
 #endif
 
-/// 
+/// The major number of a version.
 #ifndef UR_MAJOR_VERSION
 #define UR_MAJOR_VERSION(ver) ((ver) >> 16)
 #endif
 
-/// 
+/// The minor number of a version.
 #ifndef UR_MINOR_VERSION
 #define UR_MINOR_VERSION(ver) ((ver) & 0x0000ffff)
 #endif
 
-/// 
+/// The flag with only bit `i` set.
 #ifndef UR_BIT
 #define UR_BIT(i) (1 << (i))
 #endif
 
-/// 
+/// Code for no known target.
 #ifndef UR_DEVICE_BINARY_TARGET_UNKNOWN
 #define UR_DEVICE_BINARY_TARGET_UNKNOWN "<unknown>"
 #endif
 
-/// 
+/// SPIR-V with 32-bit addresses.
 #ifndef UR_DEVICE_BINARY_TARGET_SPIRV32
 #define UR_DEVICE_BINARY_TARGET_SPIRV32 "spir"
 #endif
 
-/// 
+/// SPIR-V with 64-bit addresses.
 #ifndef UR_DEVICE_BINARY_TARGET_SPIRV64
 #define UR_DEVICE_BINARY_TARGET_SPIRV64 "spir64"
 #endif
 
-/// 
+/// SPIR-V compiled ahead of time for x86-64 processors.
 #ifndef UR_DEVICE_BINARY_TARGET_SPIRV64_X86_64
 #define UR_DEVICE_BINARY_TARGET_SPIRV64_X86_64 "spir64_x86_64"
 #endif
 
-/// 
+/// SPIR-V compiled ahead of time for Intel GPUs.
 #ifndef UR_DEVICE_BINARY_TARGET_SPIRV64_GEN
 #define UR_DEVICE_BINARY_TARGET_SPIRV64_GEN "spir64_gen"
 #endif
 
-/// 
+/// SPIR-V compiled ahead of time for FPGAs.
 #ifndef UR_DEVICE_BINARY_TARGET_SPIRV64_FPGA
 #define UR_DEVICE_BINARY_TARGET_SPIRV64_FPGA "spir64_fpga"
 #endif
 
-/// 
+/// Code for NVIDIA GPUs.
 #ifndef UR_DEVICE_BINARY_TARGET_NVPTX64
 #define UR_DEVICE_BINARY_TARGET_NVPTX64 "nvptx64"
 #endif
 
-/// 
+/// Code for AMD GPUs.
 #ifndef UR_DEVICE_BINARY_TARGET_AMDGCN
 #define UR_DEVICE_BINARY_TARGET_AMDGCN "amdgcn"
 #endif
 
-/// 
+/// Code for the native CPU backend.
 #ifndef UR_DEVICE_BINARY_TARGET_NATIVE_CPU
 #define UR_DEVICE_BINARY_TARGET_NATIVE_CPU "native_cpu"
 #endif
 
-/// 
+/// One backend.
 typedef struct ur_adapter_handle_t_* ur_adapter_handle_t;
 
-/// 
+/// Queries about an adapter.
 typedef enum ur_adapter_info_t {
-  /// [ur_backend_t] 
+  /// [ur_backend_t] The vendor API behind it.
   UR_ADAPTER_INFO_BACKEND = 0,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_ADAPTER_INFO_REFERENCE_COUNT = 1,
-  /// [uint32_t] 
+  /// [uint32_t] Tells adapters for one backend apart, starting at 1.
   UR_ADAPTER_INFO_VERSION = 2,
   UR_ADAPTER_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_adapter_info_t;
 
-/// 
+/// How serious a log message is.
 typedef enum ur_logger_level_t {
-  /// 
+  /// Detail for developers.
   UR_LOGGER_LEVEL_DEBUG = 0,
-  /// 
+  /// Normal progress.
   UR_LOGGER_LEVEL_INFO = 1,
-  /// 
+  /// Something that may be a mistake.
   UR_LOGGER_LEVEL_WARN = 2,
-  /// 
+  /// A failure.
   UR_LOGGER_LEVEL_ERROR = 3,
-  /// 
+  /// As a threshold, no messages at all.
   UR_LOGGER_LEVEL_QUIET = 4,
   UR_LOGGER_LEVEL_FORCE_UINT32 = 0x7fffffff
 } ur_logger_level_t;
 
-/// 
+/// Receives a log message.
 typedef void (*ur_logger_callback_t)(
-    /// [in] 
+    /// [in] How serious the message is.
     ur_logger_level_t level,
-    /// [in] 
+    /// [in] The message.
     const char* pLoggerMsg,
-    /// [in] 
+    /// [in] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// What a kernel uses to reach a bindless image.
 typedef uintptr_t ur_exp_image_native_handle_t;
 
-/// 
+/// The memory behind a bindless image.
 typedef uintptr_t ur_exp_image_mem_native_handle_t;
 
-/// 
+/// Which ends of an image copy are images and which plain memory.
 typedef enum ur_exp_image_copy_input_types_t {
-  /// 
+  /// From plain memory to an image.
   UR_EXP_IMAGE_COPY_INPUT_TYPES_MEM_TO_IMAGE = 0,
-  /// 
+  /// From an image to plain memory.
   UR_EXP_IMAGE_COPY_INPUT_TYPES_IMAGE_TO_MEM = 1,
-  /// 
+  /// Both plain memory.
   UR_EXP_IMAGE_COPY_INPUT_TYPES_MEM_TO_MEM = 2,
-  /// 
+  /// Both images.
   UR_EXP_IMAGE_COPY_INPUT_TYPES_IMAGE_TO_IMAGE = 3,
   UR_EXP_IMAGE_COPY_INPUT_TYPES_FORCE_UINT32 = 0x7fffffff
 } ur_exp_image_copy_input_types_t;
 
-/// 
+/// How sampling treats the edges of a cube's faces.
 typedef enum ur_exp_sampler_cubemap_filter_mode_t {
-  /// 
+  /// Each face is filtered alone.
   UR_EXP_SAMPLER_CUBEMAP_FILTER_MODE_DISJOINTED = 0,
-  /// 
+  /// Filtering crosses into the next face.
   UR_EXP_SAMPLER_CUBEMAP_FILTER_MODE_SEAMLESS = 1,
   UR_EXP_SAMPLER_CUBEMAP_FILTER_MODE_FORCE_UINT32 = 0x7fffffff
 } ur_exp_sampler_cubemap_filter_mode_t;
 
-/// 
+/// The kinds of memory behind a bindless image.
 typedef enum ur_exp_image_mem_type_t {
-  /// 
+  /// Rows in USM.
   UR_EXP_IMAGE_MEM_TYPE_USM_POINTER = 0,
-  /// 
+  /// Memory in the driver's own layout.
   UR_EXP_IMAGE_MEM_TYPE_OPAQUE_HANDLE = 1,
   UR_EXP_IMAGE_MEM_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_exp_image_mem_type_t;
 
-/// 
+/// Where the two ends of an image copy lie.
 typedef uint32_t ur_exp_image_copy_flags_t;
 typedef enum ur_exp_image_copy_flag_t {
-  /// 
+  /// From the host to the device.
   UR_EXP_IMAGE_COPY_FLAG_HOST_TO_DEVICE = UR_BIT(0),
-  /// 
+  /// From the device to the host.
   UR_EXP_IMAGE_COPY_FLAG_DEVICE_TO_HOST = UR_BIT(1),
-  /// 
+  /// Both on the device.
   UR_EXP_IMAGE_COPY_FLAG_DEVICE_TO_DEVICE = UR_BIT(2),
-  /// 
+  /// Both on the host.
   UR_EXP_IMAGE_COPY_FLAG_HOST_TO_HOST = UR_BIT(3),
   UR_EXP_IMAGE_COPY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_exp_image_copy_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_EXP_IMAGE_COPY_FLAGS_MASK 0xfffffff0
 
-/// 
+/// What an extensible struct says it is.
 typedef enum ur_structure_type_t {
   /// Tags `ur_context_properties_t`.
   UR_STRUCTURE_TYPE_CONTEXT_PROPERTIES = 0,
@@ -296,1873 +296,1873 @@ typedef enum ur_structure_type_t {
   UR_STRUCTURE_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_structure_type_t;
 
-/// 
+/// How values between pixels are found.
 typedef enum ur_sampler_filter_mode_t {
-  /// 
+  /// Take the closest pixel.
   UR_SAMPLER_FILTER_MODE_NEAREST = 0,
-  /// 
+  /// Blend the neighbouring pixels.
   UR_SAMPLER_FILTER_MODE_LINEAR = 1,
   UR_SAMPLER_FILTER_MODE_FORCE_UINT32 = 0x7fffffff
 } ur_sampler_filter_mode_t;
 
-/// 
+/// Adds mipmap filtering to `ur_sampler_desc_t`.
 typedef struct ur_exp_sampler_mip_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The finest level to sample.
   float minMipmapLevelClamp;
-  /// 
+  /// The coarsest level to sample.
   float maxMipmapLevelClamp;
-  /// 
+  /// The highest ratio of anisotropic filtering.
   float maxAnisotropy;
-  /// 
+  /// How values between levels are found.
   ur_sampler_filter_mode_t mipFilterMode;
 } ur_exp_sampler_mip_properties_t;
 
-/// 
+/// What a coordinate outside the image reads.
 typedef enum ur_sampler_addressing_mode_t {
-  /// 
+  /// Something undefined.
   UR_SAMPLER_ADDRESSING_MODE_NONE = 0,
-  /// 
+  /// The nearest edge pixel.
   UR_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE = 1,
-  /// 
+  /// The border colour.
   UR_SAMPLER_ADDRESSING_MODE_CLAMP = 2,
-  /// 
+  /// The image, tiled.
   UR_SAMPLER_ADDRESSING_MODE_REPEAT = 3,
-  /// 
+  /// The image, tiled with every other copy flipped.
   UR_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT = 4,
   UR_SAMPLER_ADDRESSING_MODE_FORCE_UINT32 = 0x7fffffff
 } ur_sampler_addressing_mode_t;
 
-/// 
+/// Adds an addressing mode for each dimension to `ur_sampler_desc_t`.
 typedef struct ur_exp_sampler_addr_modes_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The mode for each dimension.
   ur_sampler_addressing_mode_t addrModes[3];
 } ur_exp_sampler_addr_modes_t;
 
-/// 
+/// Adds cubemap filtering to `ur_sampler_desc_t`.
 typedef struct ur_exp_sampler_cubemap_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// How the edges of faces are treated.
   ur_exp_sampler_cubemap_filter_mode_t cubemapFilterMode;
 } ur_exp_sampler_cubemap_properties_t;
 
-/// 
+/// A position in three dimensions.
 typedef struct ur_rect_offset_t {
-  /// 
+  /// Along a row: in bytes, or for images pixels.
   uint64_t x;
-  /// 
+  /// In rows.
   uint64_t y;
-  /// 
+  /// In slices.
   uint64_t z;
 } ur_rect_offset_t;
 
-/// 
+/// An extent in three dimensions.
 typedef struct ur_rect_region_t {
-  /// 
+  /// Along a row: in bytes, or for images pixels.
   uint64_t width;
-  /// 
+  /// The number of rows.
   uint64_t height;
-  /// 
+  /// The number of slices.
   uint64_t depth;
 } ur_rect_region_t;
 
-/// 
+/// The box that an image copy moves.
 typedef struct ur_exp_image_copy_region_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Where to start in the source.
   ur_rect_offset_t srcOffset;
-  /// 
+  /// Where to start in the destination.
   ur_rect_offset_t dstOffset;
-  /// 
+  /// The size of the box.
   ur_rect_region_t copyExtent;
 } ur_exp_image_copy_region_t;
 
-/// 
+/// A buffer or an image.
 typedef struct ur_mem_handle_t_* ur_mem_handle_t;
 
-/// 
+/// Queries about a buffer or image.
 typedef enum ur_mem_info_t {
-  /// [size_t] 
+  /// [size_t] Its size in bytes.
   UR_MEM_INFO_SIZE = 0,
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_MEM_INFO_CONTEXT = 1,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_MEM_INFO_REFERENCE_COUNT = 2,
   UR_MEM_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_mem_info_t;
 
-/// 
+/// Ways to describe a sub-buffer.
 typedef enum ur_buffer_create_type_t {
-  /// 
+  /// By a `ur_buffer_region_t`.
   UR_BUFFER_CREATE_TYPE_REGION = 0,
   UR_BUFFER_CREATE_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_buffer_create_type_t;
 
-/// 
+/// How kernels use a buffer or image, and where its memory comes from.
 typedef uint32_t ur_mem_flags_t;
 typedef enum ur_mem_flag_t {
-  /// 
+  /// Kernels read and write it.
   UR_MEM_FLAG_READ_WRITE = UR_BIT(0),
-  /// 
+  /// Kernels only write it.
   UR_MEM_FLAG_WRITE_ONLY = UR_BIT(1),
-  /// 
+  /// Kernels only read it.
   UR_MEM_FLAG_READ_ONLY = UR_BIT(2),
-  /// 
+  /// The caller's block holds its contents.
   UR_MEM_FLAG_USE_HOST_POINTER = UR_BIT(3),
-  /// 
+  /// It lives in memory that the host can reach.
   UR_MEM_FLAG_ALLOC_HOST_POINTER = UR_BIT(4),
-  /// 
+  /// It starts as a copy of the caller's block.
   UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER = UR_BIT(5),
   UR_MEM_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_mem_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_MEM_FLAGS_MASK 0xffffffc0
 
-/// 
+/// Options for a new buffer.
 typedef struct ur_buffer_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The host memory that the flags refer to.
   void* pHost;
 } ur_buffer_properties_t;
 
-/// 
+/// Puts a new buffer in a given memory channel.
 typedef struct ur_buffer_channel_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The channel's number.
   uint32_t channel;
 } ur_buffer_channel_properties_t;
 
-/// 
+/// Puts a new buffer in a given one of the device's memories.
 typedef struct ur_buffer_alloc_location_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The memory's number.
   uint32_t location;
 } ur_buffer_alloc_location_properties_t;
 
-/// 
+/// A range of a buffer.
 typedef struct ur_buffer_region_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Where the region starts.
   size_t origin;
-  /// 
+  /// The size in bytes.
   size_t size;
 } ur_buffer_region_t;
 
-/// 
+/// Options for wrapping the driver's buffer or image.
 typedef struct ur_mem_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_mem_native_properties_t;
 
-/// 
+/// Names a recorded command, for later ones to wait on.
 typedef uint32_t ur_exp_command_buffer_sync_point_t;
 
-/// 
+/// A recorded set of commands.
 typedef struct ur_exp_command_buffer_handle_t_* ur_exp_command_buffer_handle_t;
 
-/// 
+/// A recorded command that can be updated.
 typedef struct ur_exp_command_buffer_command_handle_t_* ur_exp_command_buffer_command_handle_t;
 
-/// 
+/// Queries about a command buffer.
 typedef enum ur_exp_command_buffer_info_t {
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_EXP_COMMAND_BUFFER_INFO_REFERENCE_COUNT = 0,
-  /// [ur_exp_command_buffer_desc_t] 
+  /// [ur_exp_command_buffer_desc_t] The options that it was made with.
   UR_EXP_COMMAND_BUFFER_INFO_DESCRIPTOR = 1,
   UR_EXP_COMMAND_BUFFER_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_exp_command_buffer_info_t;
 
-/// 
+/// Queries about a recorded command.
 typedef enum ur_exp_command_buffer_command_info_t {
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_EXP_COMMAND_BUFFER_COMMAND_INFO_REFERENCE_COUNT = 0,
   UR_EXP_COMMAND_BUFFER_COMMAND_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_exp_command_buffer_command_info_t;
 
-/// 
+/// A truth value in one byte.
 typedef uint8_t ur_bool_t;
 
-/// 
+/// Options for a new command buffer.
 typedef struct ur_exp_command_buffer_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Whether its commands can be changed after it is finalized.
   ur_bool_t isUpdatable;
-  /// 
+  /// Whether each command waits for the one before.
   ur_bool_t isInOrder;
-  /// 
+  /// Whether its runs are timed.
   ur_bool_t enableProfiling;
 } ur_exp_command_buffer_desc_t;
 
-/// 
+/// Options of a buffer or image argument.
 typedef struct ur_kernel_arg_mem_obj_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// How the kernel uses it.
   ur_mem_flags_t memoryAccess;
 } ur_kernel_arg_mem_obj_properties_t;
 
-/// 
+/// A new buffer argument for a recorded launch.
 typedef struct ur_exp_command_buffer_update_memobj_arg_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The argument's position, from 0.
   uint32_t argIndex;
-  /// 
+  /// Further options.
   const ur_kernel_arg_mem_obj_properties_t* pProperties;
-  /// 
+  /// The buffer to pass.
   ur_mem_handle_t hNewMemObjArg;
 } ur_exp_command_buffer_update_memobj_arg_desc_t;
 
-/// 
+/// Room for options of a pointer argument.
 typedef struct ur_kernel_arg_pointer_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
 } ur_kernel_arg_pointer_properties_t;
 
-/// 
+/// A new pointer argument for a recorded launch.
 typedef struct ur_exp_command_buffer_update_pointer_arg_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The argument's position, from 0.
   uint32_t argIndex;
-  /// 
+  /// Further options.
   const ur_kernel_arg_pointer_properties_t* pProperties;
-  /// 
+  /// Points to the address to pass.
   const void* pNewPointerArg;
 } ur_exp_command_buffer_update_pointer_arg_desc_t;
 
-/// 
+/// Room for options of a by-value argument.
 typedef struct ur_kernel_arg_value_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
 } ur_kernel_arg_value_properties_t;
 
-/// 
+/// A new by-value or local-memory argument for a recorded launch.
 typedef struct ur_exp_command_buffer_update_value_arg_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The argument's position, from 0.
   uint32_t argIndex;
-  /// 
+  /// The argument's size in bytes.
   size_t argSize;
-  /// 
+  /// Further options.
   const ur_kernel_arg_value_properties_t* pProperties;
-  /// 
+  /// The bytes to pass, or null for local memory.
   const void* pNewValueArg;
 } ur_exp_command_buffer_update_value_arg_desc_t;
 
-/// 
+/// A function that runs on a device.
 typedef struct ur_kernel_handle_t_* ur_kernel_handle_t;
 
-/// 
+/// The changes to one recorded launch.
 typedef struct ur_exp_command_buffer_update_kernel_launch_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The recorded command.
   ur_exp_command_buffer_command_handle_t hCommand;
-  /// 
+  /// One of the command's alternative kernels to launch instead.
   ur_kernel_handle_t hNewKernel;
-  /// 
+  /// How many buffer arguments change.
   uint32_t numNewMemObjArgs;
-  /// 
+  /// How many pointer arguments change.
   uint32_t numNewPointerArgs;
-  /// 
+  /// How many by-value arguments change.
   uint32_t numNewValueArgs;
-  /// 
+  /// The number of dimensions.
   uint32_t newWorkDim;
-  /// 
+  /// The new buffer arguments.
   const ur_exp_command_buffer_update_memobj_arg_desc_t* pNewMemObjArgList;
-  /// 
+  /// The new pointer arguments.
   const ur_exp_command_buffer_update_pointer_arg_desc_t* pNewPointerArgList;
-  /// 
+  /// The new by-value arguments.
   const ur_exp_command_buffer_update_value_arg_desc_t* pNewValueArgList;
-  /// 
+  /// The new first global index in each dimension.
   size_t* pNewGlobalWorkOffset;
-  /// 
+  /// The new number of work-items in each dimension.
   size_t* pNewGlobalWorkSize;
-  /// 
+  /// The new size of a work-group in each dimension.
   size_t* pNewLocalWorkSize;
 } ur_exp_command_buffer_update_kernel_launch_desc_t;
 
-/// 
+/// Records commands through the driver's own API.
 typedef void (*ur_exp_command_buffer_native_command_function_t)(
-    /// [in] 
+    /// [in] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// The driver's own handle for an object.
 typedef uintptr_t ur_native_handle_t;
 
-/// 
+/// The vendor API behind an adapter or platform.
 typedef enum ur_backend_t {
-  /// 
+  /// None of the others.
   UR_BACKEND_UNKNOWN = 0,
-  /// 
+  /// Intel's Level Zero.
   UR_BACKEND_LEVEL_ZERO = 1,
-  /// 
+  /// OpenCL.
   UR_BACKEND_OPENCL = 2,
-  /// 
+  /// NVIDIA's CUDA.
   UR_BACKEND_CUDA = 3,
-  /// 
+  /// AMD's HIP.
   UR_BACKEND_HIP = 4,
-  /// 
+  /// The host's processor, with no driver.
   UR_BACKEND_NATIVE_CPU = 5,
-  /// 
+  /// LLVM's liboffload.
   UR_BACKEND_OFFLOAD = 256,
   UR_BACKEND_FORCE_UINT32 = 0x7fffffff
 } ur_backend_t;
 
-/// 
+/// The head of every properties struct.
 typedef struct ur_base_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
 } ur_base_properties_t;
 
-/// 
+/// The head of every descriptor struct.
 typedef struct ur_base_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
 } ur_base_desc_t;
 
-/// 
+/// A group of devices that share memory and programs.
 typedef struct ur_context_handle_t_* ur_context_handle_t;
 
-/// 
+/// Queries about a context.
 typedef enum ur_context_info_t {
-  /// [uint32_t] 
+  /// [uint32_t] How many devices it has.
   UR_CONTEXT_INFO_NUM_DEVICES = 0,
-  /// [ur_device_handle_t[]] 
+  /// [ur_device_handle_t[]] Its devices.
   UR_CONTEXT_INFO_DEVICES = 1,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_CONTEXT_INFO_REFERENCE_COUNT = 2,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urEnqueueUSMMemcpy2D` works.
   UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT = 3,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urEnqueueUSMFill2D` works.
   UR_CONTEXT_INFO_USM_FILL2D_SUPPORT = 4,
   UR_CONTEXT_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_context_info_t;
 
-/// 
+/// Options of a context.
 typedef uint32_t ur_context_flags_t;
 typedef enum ur_context_flag_t {
-  /// 
+  /// Reserved.
   UR_CONTEXT_FLAG_TBD = UR_BIT(0),
   UR_CONTEXT_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_context_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_CONTEXT_FLAGS_MASK 0xfffffffe
 
-/// 
+/// Options for a new context.
 typedef struct ur_context_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_context_flags_t flags;
 } ur_context_properties_t;
 
-/// 
+/// Options for wrapping the driver's context.
 typedef struct ur_context_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_context_native_properties_t;
 
-/// 
+/// Runs as a context is destroyed.
 typedef void (*ur_context_extended_deleter_t)(
-    /// [in] 
+    /// [in] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// A processor that runs kernels.
 typedef struct ur_device_handle_t_* ur_device_handle_t;
 
-/// 
+/// Kinds of device.
 typedef enum ur_device_type_t {
-  /// 
+  /// In a search, the platform's preferred kind.
   UR_DEVICE_TYPE_DEFAULT = 1,
-  /// 
+  /// In a search, any kind.
   UR_DEVICE_TYPE_ALL = 2,
-  /// 
+  /// A graphics processor.
   UR_DEVICE_TYPE_GPU = 3,
-  /// 
+  /// A host processor.
   UR_DEVICE_TYPE_CPU = 4,
-  /// 
+  /// Programmable logic.
   UR_DEVICE_TYPE_FPGA = 5,
-  /// 
+  /// A memory-copy accelerator.
   UR_DEVICE_TYPE_MCA = 6,
-  /// 
+  /// A vision processor.
   UR_DEVICE_TYPE_VPU = 7,
-  /// 
+  /// A special-purpose device.
   UR_DEVICE_TYPE_CUSTOM = 8,
   UR_DEVICE_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_device_type_t;
 
-/// 
+/// Ways to split a device.
 typedef enum ur_device_partition_t {
-  /// 
+  /// Into parts of one size.
   UR_DEVICE_PARTITION_EQUALLY = 4230,
-  /// 
+  /// Into parts of listed sizes.
   UR_DEVICE_PARTITION_BY_COUNTS = 4231,
-  /// 
+  /// Along a shared cache or NUMA node.
   UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN = 4232,
-  /// 
+  /// Into an Intel GPU's compute slices.
   UR_DEVICE_PARTITION_BY_CSLICE = 4233,
   UR_DEVICE_PARTITION_FORCE_UINT32 = 0x7fffffff
 } ur_device_partition_t;
 
-/// 
+/// How global memory is cached.
 typedef enum ur_device_mem_cache_type_t {
-  /// 
+  /// It is not cached.
   UR_DEVICE_MEM_CACHE_TYPE_NONE = 0,
-  /// 
+  /// Only reads are cached.
   UR_DEVICE_MEM_CACHE_TYPE_READ_ONLY_CACHE = 1,
-  /// 
+  /// Reads and writes are cached.
   UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE = 2,
   UR_DEVICE_MEM_CACHE_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_device_mem_cache_type_t;
 
-/// 
+/// Where local memory lives.
 typedef enum ur_device_local_mem_type_t {
-  /// 
+  /// There is none.
   UR_DEVICE_LOCAL_MEM_TYPE_NONE = 0,
-  /// 
+  /// In storage of its own.
   UR_DEVICE_LOCAL_MEM_TYPE_LOCAL = 1,
-  /// 
+  /// In global memory.
   UR_DEVICE_LOCAL_MEM_TYPE_GLOBAL = 2,
   UR_DEVICE_LOCAL_MEM_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_device_local_mem_type_t;
 
-/// 
+/// What the compute units of a sub-device have in common.
 typedef uint32_t ur_device_affinity_domain_flags_t;
 typedef enum ur_device_affinity_domain_flag_t {
-  /// 
+  /// A NUMA node.
   UR_DEVICE_AFFINITY_DOMAIN_FLAG_NUMA = UR_BIT(0),
-  /// 
+  /// A level 4 cache.
   UR_DEVICE_AFFINITY_DOMAIN_FLAG_L4_CACHE = UR_BIT(1),
-  /// 
+  /// A level 3 cache.
   UR_DEVICE_AFFINITY_DOMAIN_FLAG_L3_CACHE = UR_BIT(2),
-  /// 
+  /// A level 2 cache.
   UR_DEVICE_AFFINITY_DOMAIN_FLAG_L2_CACHE = UR_BIT(3),
-  /// 
+  /// A level 1 cache.
   UR_DEVICE_AFFINITY_DOMAIN_FLAG_L1_CACHE = UR_BIT(4),
-  /// 
+  /// The first of these, from NUMA down, that splits the device.
   UR_DEVICE_AFFINITY_DOMAIN_FLAG_NEXT_PARTITIONABLE = UR_BIT(5),
   UR_DEVICE_AFFINITY_DOMAIN_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_device_affinity_domain_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_DEVICE_AFFINITY_DOMAIN_FLAGS_MASK 0xffffffc0
 
-/// 
+/// What a device's floating-point arithmetic offers.
 typedef uint32_t ur_device_fp_capability_flags_t;
 typedef enum ur_device_fp_capability_flag_t {
-  /// 
+  /// Division and square roots can be exactly rounded.
   UR_DEVICE_FP_CAPABILITY_FLAG_CORRECTLY_ROUNDED_DIVIDE_SQRT = UR_BIT(0),
-  /// 
+  /// Rounding to the nearest value.
   UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_NEAREST = UR_BIT(1),
-  /// 
+  /// Rounding towards zero.
   UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_ZERO = UR_BIT(2),
-  /// 
+  /// Rounding up and down.
   UR_DEVICE_FP_CAPABILITY_FLAG_ROUND_TO_INF = UR_BIT(3),
-  /// 
+  /// Infinities and NaNs.
   UR_DEVICE_FP_CAPABILITY_FLAG_INF_NAN = UR_BIT(4),
-  /// 
+  /// Subnormal numbers.
   UR_DEVICE_FP_CAPABILITY_FLAG_DENORM = UR_BIT(5),
-  /// 
+  /// Fused multiply-add.
   UR_DEVICE_FP_CAPABILITY_FLAG_FMA = UR_BIT(6),
-  /// 
+  /// The arithmetic is emulated.
   UR_DEVICE_FP_CAPABILITY_FLAG_SOFT_FLOAT = UR_BIT(7),
   UR_DEVICE_FP_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_device_fp_capability_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_DEVICE_FP_CAPABILITY_FLAGS_MASK 0xffffff00
 
-/// 
+/// The kinds of kernel that a device runs.
 typedef uint32_t ur_device_exec_capability_flags_t;
 typedef enum ur_device_exec_capability_flag_t {
-  /// 
+  /// Kernels from programs.
   UR_DEVICE_EXEC_CAPABILITY_FLAG_KERNEL = UR_BIT(0),
-  /// 
+  /// Host functions as kernels.
   UR_DEVICE_EXEC_CAPABILITY_FLAG_NATIVE_KERNEL = UR_BIT(1),
   UR_DEVICE_EXEC_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_device_exec_capability_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_DEVICE_EXEC_CAPABILITY_FLAGS_MASK 0xfffffffc
 
-/// 
+/// Memory orders for atomics and fences.
 typedef uint32_t ur_memory_order_capability_flags_t;
 typedef enum ur_memory_order_capability_flag_t {
-  /// 
+  /// No ordering.
   UR_MEMORY_ORDER_CAPABILITY_FLAG_RELAXED = UR_BIT(0),
-  /// 
+  /// Later accesses stay after it.
   UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQUIRE = UR_BIT(1),
-  /// 
+  /// Earlier accesses stay before it.
   UR_MEMORY_ORDER_CAPABILITY_FLAG_RELEASE = UR_BIT(2),
-  /// 
+  /// Both acquire and release.
   UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQ_REL = UR_BIT(3),
-  /// 
+  /// One order that all observers agree on.
   UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST = UR_BIT(4),
   UR_MEMORY_ORDER_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_memory_order_capability_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_MEMORY_ORDER_CAPABILITY_FLAGS_MASK 0xffffffe0
 
-/// 
+/// Memory scopes for atomics and fences.
 typedef uint32_t ur_memory_scope_capability_flags_t;
 typedef enum ur_memory_scope_capability_flag_t {
-  /// 
+  /// One work-item.
   UR_MEMORY_SCOPE_CAPABILITY_FLAG_WORK_ITEM = UR_BIT(0),
-  /// 
+  /// A sub-group.
   UR_MEMORY_SCOPE_CAPABILITY_FLAG_SUB_GROUP = UR_BIT(1),
-  /// 
+  /// A work-group.
   UR_MEMORY_SCOPE_CAPABILITY_FLAG_WORK_GROUP = UR_BIT(2),
-  /// 
+  /// The whole device.
   UR_MEMORY_SCOPE_CAPABILITY_FLAG_DEVICE = UR_BIT(3),
-  /// 
+  /// All devices and the host.
   UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM = UR_BIT(4),
   UR_MEMORY_SCOPE_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_memory_scope_capability_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_MEMORY_SCOPE_CAPABILITY_FLAGS_MASK 0xffffffe0
 
-/// 
+/// What a device may do with one kind of USM.
 typedef uint32_t ur_device_usm_access_capability_flags_t;
 typedef enum ur_device_usm_access_capability_flag_t {
-  /// 
+  /// Read and write it.
   UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS = UR_BIT(0),
-  /// 
+  /// Use atomics on it.
   UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_ACCESS = UR_BIT(1),
-  /// 
+  /// Use it while the host or another device does.
   UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_CONCURRENT_ACCESS = UR_BIT(2),
-  /// 
+  /// Use atomics on it while the host or another device does.
   UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_CONCURRENT_ACCESS = UR_BIT(3),
   UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_device_usm_access_capability_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_DEVICE_USM_ACCESS_CAPABILITY_FLAGS_MASK 0xfffffff0
 
-/// 
+/// Why a device's clock is held back.
 typedef uint32_t ur_device_throttle_reasons_flags_t;
 typedef enum ur_device_throttle_reasons_flag_t {
-  /// 
+  /// It is at its power cap.
   UR_DEVICE_THROTTLE_REASONS_FLAG_POWER_CAP = UR_BIT(0),
-  /// 
+  /// It draws too much current.
   UR_DEVICE_THROTTLE_REASONS_FLAG_CURRENT_LIMIT = UR_BIT(1),
-  /// 
+  /// It is too hot.
   UR_DEVICE_THROTTLE_REASONS_FLAG_THERMAL_LIMIT = UR_BIT(2),
-  /// 
+  /// The power supply raised an alarm.
   UR_DEVICE_THROTTLE_REASONS_FLAG_PSU_ALERT = UR_BIT(3),
-  /// 
+  /// Software has limited the rate.
   UR_DEVICE_THROTTLE_REASONS_FLAG_SW_RANGE = UR_BIT(4),
-  /// 
+  /// A slower part of the chip limits the rate.
   UR_DEVICE_THROTTLE_REASONS_FLAG_HW_RANGE = UR_BIT(5),
-  /// 
+  /// Some other reason.
   UR_DEVICE_THROTTLE_REASONS_FLAG_OTHER = UR_BIT(6),
   UR_DEVICE_THROTTLE_REASONS_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_device_throttle_reasons_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_DEVICE_THROTTLE_REASONS_FLAGS_MASK 0xffffff80
 
-/// 
+/// The launch options that a device honours.
 typedef uint32_t ur_kernel_launch_properties_flags_t;
 typedef enum ur_kernel_launch_properties_flag_t {
-  /// 
+  /// Cooperative launches.
   UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE = UR_BIT(0),
-  /// 
+  /// Clusters of work-groups.
   UR_KERNEL_LAUNCH_PROPERTIES_FLAG_CLUSTER_DIMENSION = UR_BIT(1),
-  /// 
+  /// Scratch local memory sized at launch.
   UR_KERNEL_LAUNCH_PROPERTIES_FLAG_WORK_GROUP_MEMORY = UR_BIT(2),
-  /// 
+  /// The hint to keep launches on one driver queue.
   UR_KERNEL_LAUNCH_PROPERTIES_FLAG_OPPORTUNISTIC_QUEUE_SERIALIZE = UR_BIT(3),
   UR_KERNEL_LAUNCH_PROPERTIES_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_kernel_launch_properties_flag_t;
-/// The bits that no flag has.
-#define UR_KERNEL_LAUNCH_PROPERTIES_FLAGS_MASK 0xfffffff0
+/// The bits that must not be set.
+#define UR_KERNEL_LAUNCH_PROPERTIES_FLAGS_MASK 0xffffff80
 
-/// 
+/// A device's instructions for two-dimensional blocks.
 typedef uint32_t ur_exp_device_2d_block_array_capability_flags_t;
 typedef enum ur_exp_device_2d_block_array_capability_flag_t {
-  /// 
+  /// It can load a block.
   UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_LOAD = UR_BIT(0),
-  /// 
+  /// It can store a block.
   UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_STORE = UR_BIT(1),
   UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_exp_device_2d_block_array_capability_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_EXP_DEVICE_2D_BLOCK_ARRAY_CAPABILITY_FLAGS_MASK 0xfffffffc
 
-/// 
+/// What can be changed in a recorded command.
 typedef uint32_t ur_device_command_buffer_update_capability_flags_t;
 typedef enum ur_device_command_buffer_update_capability_flag_t {
-  /// 
+  /// A launch's arguments.
   UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_KERNEL_ARGUMENTS = UR_BIT(0),
-  /// 
+  /// A launch's work-group size.
   UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_LOCAL_WORK_SIZE = UR_BIT(1),
-  /// 
+  /// A launch's range.
   UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_GLOBAL_WORK_SIZE = UR_BIT(2),
-  /// 
+  /// A launch's offset.
   UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_GLOBAL_WORK_OFFSET = UR_BIT(3),
-  /// 
+  /// Which kernel is launched.
   UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_KERNEL_HANDLE = UR_BIT(4),
-  /// 
+  /// The events that it waits for and signals.
   UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_EVENTS = UR_BIT(5),
   UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_device_command_buffer_update_capability_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAGS_MASK 0xffffffc0
 
-/// 
+/// The parameter of a way to split a device.
 typedef union ur_device_partition_value_t {
-  /// 
+  /// The compute units in every part.
   uint32_t equally;
-  /// 
+  /// The compute units in one part.
   uint32_t count;
-  /// 
+  /// The domain to split along.
   ur_device_affinity_domain_flags_t affinity_domain;
 } ur_device_partition_value_t;
 
-/// 
+/// Names the target of one candidate binary.
 typedef struct ur_device_binary_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// One of the `UR_DEVICE_BINARY_TARGET_` names.
   const char* pDeviceTargetSpec;
 } ur_device_binary_t;
 
-/// 
+/// One instruction for splitting a device.
 typedef struct ur_device_partition_property_t {
-  /// 
+  /// Which member of `value` is in use.
   ur_device_partition_t type;
-  /// 
+  /// The value.
   ur_device_partition_value_t value;
 } ur_device_partition_property_t;
 
-/// 
+/// All the instructions for splitting a device.
 typedef struct ur_device_partition_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The instructions.
   const ur_device_partition_property_t* pProperties;
-  /// 
+  /// How many instructions there are.
   size_t PropCount;
 } ur_device_partition_properties_t;
 
-/// 
+/// Options for wrapping the driver's device.
 typedef struct ur_device_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_device_native_properties_t;
 
-/// 
+/// Queries about a device.
 typedef enum ur_device_info_t {
-  /// [ur_device_type_t] 
+  /// [ur_device_type_t] Its kind.
   UR_DEVICE_INFO_TYPE = 0,
-  /// [uint32_t] 
+  /// [uint32_t] Its maker's PCI number.
   UR_DEVICE_INFO_VENDOR_ID = 1,
-  /// [uint32_t] 
+  /// [uint32_t] Its model's PCI number.
   UR_DEVICE_INFO_DEVICE_ID = 2,
-  /// [uint32_t] 
+  /// [uint32_t] How many compute units it has.
   UR_DEVICE_INFO_MAX_COMPUTE_UNITS = 3,
-  /// [uint32_t] 
+  /// [uint32_t] The most dimensions that a launch can have.
   UR_DEVICE_INFO_MAX_WORK_ITEM_DIMENSIONS = 4,
-  /// [size_t[]] 
+  /// [size_t[]] The largest work-group in each dimension.
   UR_DEVICE_INFO_MAX_WORK_ITEM_SIZES = 5,
-  /// [size_t] 
+  /// [size_t] The most work-items in a work-group.
   UR_DEVICE_INFO_MAX_WORK_GROUP_SIZE = 6,
-  /// [ur_device_fp_capability_flags_t] 
+  /// [ur_device_fp_capability_flags_t] What its 32-bit floats offer.
   UR_DEVICE_INFO_SINGLE_FP_CONFIG = 7,
-  /// [ur_device_fp_capability_flags_t] 
+  /// [ur_device_fp_capability_flags_t] What its 16-bit floats offer; empty if it has none.
   UR_DEVICE_INFO_HALF_FP_CONFIG = 8,
-  /// [ur_device_fp_capability_flags_t] 
+  /// [ur_device_fp_capability_flags_t] What its 64-bit floats offer; empty if it has none.
   UR_DEVICE_INFO_DOUBLE_FP_CONFIG = 9,
-  /// [ur_queue_flags_t] 
+  /// [ur_queue_flags_t] The queue options that it honours.
   UR_DEVICE_INFO_QUEUE_PROPERTIES = 10,
-  /// [uint32_t] 
+  /// [uint32_t] The best length for vectors of `char`.
   UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_CHAR = 11,
-  /// [uint32_t] 
+  /// [uint32_t] The best length for vectors of `short`.
   UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_SHORT = 12,
-  /// [uint32_t] 
+  /// [uint32_t] The best length for vectors of `int`.
   UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_INT = 13,
-  /// [uint32_t] 
+  /// [uint32_t] The best length for vectors of `long`.
   UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_LONG = 14,
-  /// [uint32_t] 
+  /// [uint32_t] The best length for vectors of `float`.
   UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_FLOAT = 15,
-  /// [uint32_t] 
+  /// [uint32_t] The best length for vectors of `double`.
   UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_DOUBLE = 16,
-  /// [uint32_t] 
+  /// [uint32_t] The best length for vectors of `half`.
   UR_DEVICE_INFO_PREFERRED_VECTOR_WIDTH_HALF = 17,
-  /// [uint32_t] 
+  /// [uint32_t] How many `char` values one of its vector instructions takes.
   UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR = 18,
-  /// [uint32_t] 
+  /// [uint32_t] How many `short` values one of its vector instructions takes.
   UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT = 19,
-  /// [uint32_t] 
+  /// [uint32_t] How many `int` values one of its vector instructions takes.
   UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT = 20,
-  /// [uint32_t] 
+  /// [uint32_t] How many `long` values one of its vector instructions takes.
   UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG = 21,
-  /// [uint32_t] 
+  /// [uint32_t] How many `float` values one of its vector instructions takes.
   UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT = 22,
-  /// [uint32_t] 
+  /// [uint32_t] How many `double` values one of its vector instructions takes.
   UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE = 23,
-  /// [uint32_t] 
+  /// [uint32_t] How many `half` values one of its vector instructions takes.
   UR_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF = 24,
-  /// [uint32_t] 
+  /// [uint32_t] Its top clock rate in MHz.
   UR_DEVICE_INFO_MAX_CLOCK_FREQUENCY = 25,
-  /// [uint32_t] 
+  /// [uint32_t] Its memory's clock rate in MHz.
   UR_DEVICE_INFO_MEMORY_CLOCK_RATE = 26,
-  /// [uint32_t] 
+  /// [uint32_t] The width of its addresses.
   UR_DEVICE_INFO_ADDRESS_BITS = 27,
-  /// [uint64_t] 
+  /// [uint64_t] The largest single allocation in bytes.
   UR_DEVICE_INFO_MAX_MEM_ALLOC_SIZE = 28,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can take images as arguments.
   UR_DEVICE_INFO_IMAGE_SUPPORT = 29,
-  /// [uint32_t] 
+  /// [uint32_t] The most read-only images that a kernel can take.
   UR_DEVICE_INFO_MAX_READ_IMAGE_ARGS = 30,
-  /// [uint32_t] 
+  /// [uint32_t] The most write-only images that a kernel can take.
   UR_DEVICE_INFO_MAX_WRITE_IMAGE_ARGS = 31,
-  /// [uint32_t] 
+  /// [uint32_t] The most read-write images that a kernel can take.
   UR_DEVICE_INFO_MAX_READ_WRITE_IMAGE_ARGS = 32,
-  /// [size_t] 
+  /// [size_t] The widest 2D image in pixels.
   UR_DEVICE_INFO_IMAGE2D_MAX_WIDTH = 33,
-  /// [size_t] 
+  /// [size_t] The tallest 2D image in pixels.
   UR_DEVICE_INFO_IMAGE2D_MAX_HEIGHT = 34,
-  /// [size_t] 
+  /// [size_t] The widest 3D image in pixels.
   UR_DEVICE_INFO_IMAGE3D_MAX_WIDTH = 35,
-  /// [size_t] 
+  /// [size_t] The tallest 3D image in pixels.
   UR_DEVICE_INFO_IMAGE3D_MAX_HEIGHT = 36,
-  /// [size_t] 
+  /// [size_t] The deepest 3D image in pixels.
   UR_DEVICE_INFO_IMAGE3D_MAX_DEPTH = 37,
-  /// [size_t] 
+  /// [size_t] The most pixels in an image over a buffer.
   UR_DEVICE_INFO_IMAGE_MAX_BUFFER_SIZE = 38,
-  /// [size_t] 
+  /// [size_t] The most layers in an image array.
   UR_DEVICE_INFO_IMAGE_MAX_ARRAY_SIZE = 39,
-  /// [uint32_t] 
+  /// [uint32_t] The most samplers that a kernel can use.
   UR_DEVICE_INFO_MAX_SAMPLERS = 40,
-  /// [size_t] 
+  /// [size_t] The most bytes that a kernel's arguments can take together.
   UR_DEVICE_INFO_MAX_PARAMETER_SIZE = 41,
-  /// [uint32_t] 
+  /// [uint32_t] The alignment of buffers and sub-buffers in bits.
   UR_DEVICE_INFO_MEM_BASE_ADDR_ALIGN = 42,
-  /// [ur_device_mem_cache_type_t] 
+  /// [ur_device_mem_cache_type_t] How global memory is cached.
   UR_DEVICE_INFO_GLOBAL_MEM_CACHE_TYPE = 43,
-  /// [uint32_t] 
+  /// [uint32_t] The bytes in a cache line.
   UR_DEVICE_INFO_GLOBAL_MEM_CACHELINE_SIZE = 44,
-  /// [uint64_t] 
+  /// [uint64_t] The bytes of cache for global memory.
   UR_DEVICE_INFO_GLOBAL_MEM_CACHE_SIZE = 45,
-  /// [uint64_t] 
+  /// [uint64_t] The bytes of global memory.
   UR_DEVICE_INFO_GLOBAL_MEM_SIZE = 46,
-  /// [uint64_t] 
+  /// [uint64_t] The bytes of global memory that are free now.
   UR_DEVICE_INFO_GLOBAL_MEM_FREE = 47,
-  /// [uint64_t] 
+  /// [uint64_t] The largest constant buffer in bytes.
   UR_DEVICE_INFO_MAX_CONSTANT_BUFFER_SIZE = 48,
-  /// [uint32_t] 
+  /// [uint32_t] The most constant buffers that a kernel can take.
   UR_DEVICE_INFO_MAX_CONSTANT_ARGS = 49,
-  /// [ur_device_local_mem_type_t] 
+  /// [ur_device_local_mem_type_t] Where local memory lives.
   UR_DEVICE_INFO_LOCAL_MEM_TYPE = 50,
-  /// [uint64_t] 
+  /// [uint64_t] The bytes of local memory for a work-group.
   UR_DEVICE_INFO_LOCAL_MEM_SIZE = 51,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether its memory corrects errors.
   UR_DEVICE_INFO_ERROR_CORRECTION_SUPPORT = 52,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it uses the host's physical memory.
   UR_DEVICE_INFO_HOST_UNIFIED_MEMORY = 53,
-  /// [size_t] 
+  /// [size_t] The tick of its clock in nanoseconds.
   UR_DEVICE_INFO_PROFILING_TIMER_RESOLUTION = 54,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it is little-endian.
   UR_DEVICE_INFO_ENDIAN_LITTLE = 55,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it can take work.
   UR_DEVICE_INFO_AVAILABLE = 56,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether programs can be compiled for it.
   UR_DEVICE_INFO_COMPILER_AVAILABLE = 57,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether programs can be linked for it.
   UR_DEVICE_INFO_LINKER_AVAILABLE = 58,
-  /// [ur_device_exec_capability_flags_t] 
+  /// [ur_device_exec_capability_flags_t] The kinds of kernel that it runs.
   UR_DEVICE_INFO_EXECUTION_CAPABILITIES = 59,
-  /// [ur_queue_flags_t] 
+  /// [ur_queue_flags_t] The options of queues that kernels submit to.
   UR_DEVICE_INFO_QUEUE_ON_DEVICE_PROPERTIES = 60,
-  /// [ur_queue_flags_t] 
+  /// [ur_queue_flags_t] The options of queues that the host submits to.
   UR_DEVICE_INFO_QUEUE_ON_HOST_PROPERTIES = 61,
-  /// [char[]] 
+  /// [char[]] Its built-in kernels' names, separated by semicolons.
   UR_DEVICE_INFO_BUILT_IN_KERNELS = 62,
-  /// [ur_platform_handle_t] 
+  /// [ur_platform_handle_t] The platform that it belongs to.
   UR_DEVICE_INFO_PLATFORM = 63,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_DEVICE_INFO_REFERENCE_COUNT = 64,
-  /// [char[]] 
+  /// [char[]] The intermediate languages that it accepts.
   UR_DEVICE_INFO_IL_VERSION = 65,
-  /// [char[]] 
+  /// [char[]] Its name.
   UR_DEVICE_INFO_NAME = 66,
-  /// [char[]] 
+  /// [char[]] Who makes it.
   UR_DEVICE_INFO_VENDOR = 67,
-  /// [char[]] 
+  /// [char[]] Its driver's version.
   UR_DEVICE_INFO_DRIVER_VERSION = 68,
-  /// [char[]] 
+  /// [char[]] The OpenCL profile that it meets.
   UR_DEVICE_INFO_PROFILE = 69,
-  /// [char[]] 
+  /// [char[]] Its version, in the backend's terms.
   UR_DEVICE_INFO_VERSION = 70,
-  /// [char[]] 
+  /// [char[]] The version of the vendor API behind it.
   UR_DEVICE_INFO_BACKEND_RUNTIME_VERSION = 71,
-  /// [char[]] 
+  /// [char[]] The extensions that it has.
   UR_DEVICE_INFO_EXTENSIONS = 72,
-  /// [size_t] 
+  /// [size_t] The bytes that one launch can print.
   UR_DEVICE_INFO_PRINTF_BUFFER_SIZE = 73,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether callers should themselves synchronize memory shared with other APIs.
   UR_DEVICE_INFO_PREFERRED_INTEROP_USER_SYNC = 74,
-  /// [ur_device_handle_t] 
+  /// [ur_device_handle_t] The device that it was split from, or null.
   UR_DEVICE_INFO_PARENT_DEVICE = 75,
-  /// [ur_device_partition_t[]] 
+  /// [ur_device_partition_t[]] The ways in which it can be split.
   UR_DEVICE_INFO_SUPPORTED_PARTITIONS = 76,
-  /// [uint32_t] 
+  /// [uint32_t] The most sub-devices that it can be split into.
   UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES = 77,
-  /// [ur_device_affinity_domain_flags_t] 
+  /// [ur_device_affinity_domain_flags_t] The domains along which it can be split.
   UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN = 78,
-  /// [ur_device_partition_property_t[]] 
+  /// [ur_device_partition_property_t[]] How it was split from its parent.
   UR_DEVICE_INFO_PARTITION_TYPE = 79,
-  /// [uint32_t] 
+  /// [uint32_t] The most sub-groups in a work-group.
   UR_DEVICE_INFO_MAX_NUM_SUB_GROUPS = 80,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether one sub-group can advance while another waits.
   UR_DEVICE_INFO_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS = 81,
-  /// [uint32_t[]] 
+  /// [uint32_t[]] The sub-group sizes that it has.
   UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL = 82,
-  /// [ur_device_usm_access_capability_flags_t] 
+  /// [ur_device_usm_access_capability_flags_t] What it may do with host USM.
   UR_DEVICE_INFO_USM_HOST_SUPPORT = 83,
-  /// [ur_device_usm_access_capability_flags_t] 
+  /// [ur_device_usm_access_capability_flags_t] What it may do with its own device USM.
   UR_DEVICE_INFO_USM_DEVICE_SUPPORT = 84,
-  /// [ur_device_usm_access_capability_flags_t] 
+  /// [ur_device_usm_access_capability_flags_t] What it may do with its own shared USM.
   UR_DEVICE_INFO_USM_SINGLE_SHARED_SUPPORT = 85,
-  /// [ur_device_usm_access_capability_flags_t] 
+  /// [ur_device_usm_access_capability_flags_t] What it may do with other devices' shared USM.
   UR_DEVICE_INFO_USM_CROSS_SHARED_SUPPORT = 86,
-  /// [ur_device_usm_access_capability_flags_t] 
+  /// [ur_device_usm_access_capability_flags_t] What it may do with memory from `malloc`.
   UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT = 87,
-  /// [uint8_t[]] 
+  /// [uint8_t[]] Its unique identifier.
   UR_DEVICE_INFO_UUID = 88,
-  /// [char[]] 
+  /// [char[]] Its place on the PCI bus.
   UR_DEVICE_INFO_PCI_ADDRESS = 89,
-  /// [uint32_t] 
+  /// [uint32_t] How many execution units an Intel GPU has.
   UR_DEVICE_INFO_GPU_EU_COUNT = 90,
-  /// [uint32_t] 
+  /// [uint32_t] The lanes of an Intel GPU's execution unit.
   UR_DEVICE_INFO_GPU_EU_SIMD_WIDTH = 91,
-  /// [uint32_t] 
+  /// [uint32_t] How many slices an Intel GPU has.
   UR_DEVICE_INFO_GPU_EU_SLICES = 92,
-  /// [uint32_t] 
+  /// [uint32_t] The execution units in a subslice.
   UR_DEVICE_INFO_GPU_EU_COUNT_PER_SUBSLICE = 93,
-  /// [uint32_t] 
+  /// [uint32_t] The subslices in a slice.
   UR_DEVICE_INFO_GPU_SUBSLICES_PER_SLICE = 94,
-  /// [uint32_t] 
+  /// [uint32_t] The hardware threads of an execution unit.
   UR_DEVICE_INFO_GPU_HW_THREADS_PER_EU = 95,
-  /// [uint64_t] 
+  /// [uint64_t] Its memory's peak rate in bytes a second.
   UR_DEVICE_INFO_MAX_MEMORY_BANDWIDTH = 96,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has sRGB images.
   UR_DEVICE_INFO_IMAGE_SRGB = 97,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether each sub-device needs a build of its own.
   UR_DEVICE_INFO_BUILD_ON_SUBDEVICE = 98,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has 64-bit atomics.
   UR_DEVICE_INFO_ATOMIC_64 = 99,
-  /// [ur_memory_order_capability_flags_t] 
+  /// [ur_memory_order_capability_flags_t] The orders that its atomics can have.
   UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES = 100,
-  /// [ur_memory_scope_capability_flags_t] 
+  /// [ur_memory_scope_capability_flags_t] The scopes that its atomics can have.
   UR_DEVICE_INFO_ATOMIC_MEMORY_SCOPE_CAPABILITIES = 101,
-  /// [ur_memory_order_capability_flags_t] 
+  /// [ur_memory_order_capability_flags_t] The orders that its fences can have.
   UR_DEVICE_INFO_ATOMIC_FENCE_ORDER_CAPABILITIES = 102,
-  /// [ur_memory_scope_capability_flags_t] 
+  /// [ur_memory_scope_capability_flags_t] The scopes that its fences can have.
   UR_DEVICE_INFO_ATOMIC_FENCE_SCOPE_CAPABILITIES = 103,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has bfloat16. Deprecated.
   UR_DEVICE_INFO_BFLOAT16 = 104,
-  /// [uint32_t] 
+  /// [uint32_t] How many hardware queues can be chosen from; 1 if there is no choice.
   UR_DEVICE_INFO_MAX_COMPUTE_QUEUE_INDICES = 105,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urKernelSetSpecializationConstants` works.
   UR_DEVICE_INFO_KERNEL_SET_SPECIALIZATION_CONSTANTS = 106,
-  /// [uint32_t] 
+  /// [uint32_t] The width of its memory bus in bits.
   UR_DEVICE_INFO_MEMORY_BUS_WIDTH = 107,
-  /// [size_t[3]] 
+  /// [size_t[3]] The most work-groups in each dimension of a launch.
   UR_DEVICE_INFO_MAX_WORK_GROUPS_3D = 108,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can arrive at a barrier and wait for it later.
   UR_DEVICE_INFO_ASYNC_BARRIER = 109,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether a buffer's memory channel can be chosen.
   UR_DEVICE_INFO_MEM_CHANNEL_SUPPORT = 110,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has host pipes.
   UR_DEVICE_INFO_HOST_PIPE_READ_WRITE_SUPPORT = 111,
-  /// [uint32_t] 
+  /// [uint32_t] The registers that a work-group can use.
   UR_DEVICE_INFO_MAX_REGISTERS_PER_WORK_GROUP = 112,
-  /// [uint32_t] 
+  /// [uint32_t] The version of its hardware design.
   UR_DEVICE_INFO_IP_VERSION = 113,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether addresses can be reserved and mapped.
   UR_DEVICE_INFO_VIRTUAL_MEMORY_SUPPORT = 114,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it runs Intel's explicit-SIMD kernels.
   UR_DEVICE_INFO_ESIMD_SUPPORT = 115,
-  /// [ur_device_handle_t[]] 
+  /// [ur_device_handle_t[]] The devices that this composite device is made of.
   UR_DEVICE_INFO_COMPONENT_DEVICES = 116,
-  /// [ur_device_handle_t] 
+  /// [ur_device_handle_t] The composite device that it is part of, or null.
   UR_DEVICE_INFO_COMPOSITE_DEVICE = 117,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether the host can copy to and from global variables.
   UR_DEVICE_INFO_GLOBAL_VARIABLE_SUPPORT = 118,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether USM pools can be made.
   UR_DEVICE_INFO_USM_POOL_SUPPORT = 119,
-  /// [uint32_t] 
+  /// [uint32_t] How many compute units it has, as its vendor counts them.
   UR_DEVICE_INFO_NUM_COMPUTE_UNITS = 120,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urProgramSetSpecializationConstants` works.
   UR_DEVICE_INFO_PROGRAM_SET_SPECIALIZATION_CONSTANTS = 121,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether its driver implements `assert` in kernels.
   UR_DEVICE_INFO_USE_NATIVE_ASSERT = 122,
-  /// [ur_device_throttle_reasons_flags_t] 
+  /// [ur_device_throttle_reasons_flags_t] Why its clock is held back now.
   UR_DEVICE_INFO_CURRENT_CLOCK_THROTTLE_REASONS = 123,
-  /// [int32_t] 
+  /// [int32_t] Its fan's speed, in percent of the highest.
   UR_DEVICE_INFO_FAN_SPEED = 124,
-  /// [int32_t] 
+  /// [int32_t] The lowest power cap in milliwatts.
   UR_DEVICE_INFO_MIN_POWER_LIMIT = 125,
-  /// [int32_t] 
+  /// [int32_t] The highest power cap in milliwatts.
   UR_DEVICE_INFO_MAX_POWER_LIMIT = 126,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it converts bfloat16 in hardware.
   UR_DEVICE_INFO_BFLOAT16_CONVERSIONS_NATIVE = 127,
-  /// [ur_kernel_launch_properties_flags_t] 
+  /// [ur_kernel_launch_properties_flags_t] The launch options that it honours.
   UR_DEVICE_INFO_KERNEL_LAUNCH_CAPABILITIES = 128,
-  /// [uint8_t[]] 
+  /// [uint8_t[]] Its locally unique identifier on Windows.
   UR_DEVICE_INFO_LUID = 129,
-  /// [uint32_t] 
+  /// [uint32_t] Its node within a Windows display adapter.
   UR_DEVICE_INFO_NODE_MASK = 130,
-  /// [uint32_t] 
+  /// [uint32_t] How many stacks an Intel Xe GPU has.
   UR_DEVICE_INFO_XE_STACK_COUNT = 133,
-  /// [uint32_t] 
+  /// [uint32_t] The regions in an Xe stack.
   UR_DEVICE_INFO_XE_REGIONS_PER_STACK = 134,
-  /// [uint32_t] 
+  /// [uint32_t] The clusters in an Xe region.
   UR_DEVICE_INFO_XE_CLUSTERS_PER_REGION = 135,
-  /// [uint32_t] 
+  /// [uint32_t] The cores in an Xe cluster.
   UR_DEVICE_INFO_XE_CORES_PER_CLUSTER = 136,
-  /// [uint32_t] 
+  /// [uint32_t] The execution units in an Xe core.
   UR_DEVICE_INFO_EUS_PER_XE_CORE = 137,
-  /// [uint32_t] 
+  /// [uint32_t] The most work-items that one hardware thread runs.
   UR_DEVICE_INFO_MAX_LANES_PER_HW_THREAD = 138,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has command buffers.
   UR_DEVICE_INFO_COMMAND_BUFFER_SUPPORT_EXP = 4096,
-  /// [ur_device_command_buffer_update_capability_flags_t] 
+  /// [ur_device_command_buffer_update_capability_flags_t] What can be changed in a recorded command.
   UR_DEVICE_INFO_COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP = 4097,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether recorded commands can wait for and signal events.
   UR_DEVICE_INFO_COMMAND_BUFFER_EVENT_SUPPORT_EXP = 4098,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether one command buffer can be nested in another.
   UR_DEVICE_INFO_COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP = 4099,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has bindless images.
   UR_DEVICE_INFO_BINDLESS_IMAGES_SUPPORT_EXP = 8192,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether shared USM can back a bindless image.
   UR_DEVICE_INFO_BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP = 8193,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether USM can back a 1D bindless image.
   UR_DEVICE_INFO_BINDLESS_IMAGES_1D_USM_SUPPORT_EXP = 8194,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether USM can back a 2D bindless image.
   UR_DEVICE_INFO_BINDLESS_IMAGES_2D_USM_SUPPORT_EXP = 8195,
-  /// [uint32_t] 
+  /// [uint32_t] The bytes that an image's row pitch must be a multiple of.
   UR_DEVICE_INFO_IMAGE_PITCH_ALIGN_EXP = 8196,
-  /// [size_t] 
+  /// [size_t] The widest image over USM.
   UR_DEVICE_INFO_MAX_IMAGE_LINEAR_WIDTH_EXP = 8197,
-  /// [size_t] 
+  /// [size_t] The tallest image over USM.
   UR_DEVICE_INFO_MAX_IMAGE_LINEAR_HEIGHT_EXP = 8198,
-  /// [size_t] 
+  /// [size_t] The largest row pitch of an image over USM.
   UR_DEVICE_INFO_MAX_IMAGE_LINEAR_PITCH_EXP = 8199,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has mipmaps.
   UR_DEVICE_INFO_MIPMAP_SUPPORT_EXP = 8200,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether mipmaps can be filtered anisotropically.
   UR_DEVICE_INFO_MIPMAP_ANISOTROPY_SUPPORT_EXP = 8201,
-  /// [uint32_t] 
+  /// [uint32_t] The highest ratio of anisotropic filtering.
   UR_DEVICE_INFO_MIPMAP_MAX_ANISOTROPY_EXP = 8202,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether one level of a mipmap can serve as an image.
   UR_DEVICE_INFO_MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP = 8203,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it can import memory.
   UR_DEVICE_INFO_EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP = 8204,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it can import semaphores.
   UR_DEVICE_INFO_EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP = 8206,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has cubemaps.
   UR_DEVICE_INFO_CUBEMAP_SUPPORT_EXP = 8208,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it can filter across a cube's edges.
   UR_DEVICE_INFO_CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP = 8209,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can fetch exact pixels of a sampled 1D image over USM.
   UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_USM_SUPPORT_EXP = 8210,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can fetch exact pixels of a sampled 1D image.
   UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_1D_SUPPORT_EXP = 8211,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can fetch exact pixels of a sampled 2D image over USM.
   UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_USM_SUPPORT_EXP = 8212,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can fetch exact pixels of a sampled 2D image.
   UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_2D_SUPPORT_EXP = 8213,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can fetch exact pixels of a sampled 3D image.
   UR_DEVICE_INFO_BINDLESS_SAMPLED_IMAGE_FETCH_3D_SUPPORT_EXP = 8215,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urEnqueueTimestampRecordingExp` works.
   UR_DEVICE_INFO_TIMESTAMP_RECORDING_SUPPORT_EXP = 8216,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it has bindless image arrays.
   UR_DEVICE_INFO_IMAGE_ARRAY_SUPPORT_EXP = 8217,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether each dimension can have its own addressing mode.
   UR_DEVICE_INFO_BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP = 8218,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can sample a 1D image over USM.
   UR_DEVICE_INFO_BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP = 8219,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can sample a 2D image over USM.
   UR_DEVICE_INFO_BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP = 8220,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can gather the four pixels around a point.
   UR_DEVICE_INFO_BINDLESS_IMAGES_GATHER_SUPPORT_EXP = 8221,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urEnqueueNativeCommandExp` works.
   UR_DEVICE_INFO_ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP = 8224,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether waits can sleep instead of spinning.
   UR_DEVICE_INFO_LOW_POWER_EVENTS_SUPPORT_EXP = 8225,
-  /// [ur_exp_device_2d_block_array_capability_flags_t] 
+  /// [ur_exp_device_2d_block_array_capability_flags_t] Its instructions for two-dimensional blocks.
   UR_DEVICE_INFO_2D_BLOCK_ARRAY_CAPABILITIES_EXP = 8226,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether processes can share its USM.
   UR_DEVICE_INFO_IPC_MEMORY_SUPPORT_EXP = 8227,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether memory can be allocated in queue order.
   UR_DEVICE_INFO_ASYNC_USM_ALLOCATIONS_SUPPORT_EXP = 8272,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can read a clock common to a sub-group.
   UR_DEVICE_INFO_CLOCK_SUB_GROUP_SUPPORT_EXP = 8288,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can read a clock common to a work-group.
   UR_DEVICE_INFO_CLOCK_WORK_GROUP_SUPPORT_EXP = 8289,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether kernels can read a clock common to the device.
   UR_DEVICE_INFO_CLOCK_DEVICE_SUPPORT_EXP = 8290,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it is a GPU built into the host's processor.
   UR_DEVICE_INFO_IS_INTEGRATED_GPU = 8304,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether queues can be captured into graphs.
   UR_DEVICE_INFO_GRAPH_RECORD_AND_REPLAY_SUPPORT_EXP = 8320,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether the peer-access functions work.
   UR_DEVICE_INFO_USM_P2P_SUPPORT_EXP = 16384,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether programs can be built for chosen devices.
   UR_DEVICE_INFO_MULTI_DEVICE_COMPILE_SUPPORT_EXP = 24576,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urDeviceWaitExp` works.
   UR_DEVICE_INFO_DEVICE_WAIT_SUPPORT_EXP = 24578,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urProgramDynamicLinkExp` works.
   UR_DEVICE_INFO_DYNAMIC_LINK_SUPPORT_EXP = 24579,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urUSMContextMemcpyExp` works.
   UR_DEVICE_INFO_USM_CONTEXT_MEMCPY_SUPPORT_EXP = 28672,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it can export memory.
   UR_DEVICE_INFO_MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP = 32768,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether `urEnqueueHostTaskExp` works.
   UR_DEVICE_INFO_ENQUEUE_HOST_TASK_SUPPORT_EXP = 36864,
   UR_DEVICE_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_device_info_t;
 
-/// 
+/// Options of a host task.
 typedef uint32_t ur_exp_host_task_flags_t;
 typedef enum ur_exp_host_task_flag_t {
-  /// 
+  /// Reserved.
   UR_EXP_HOST_TASK_FLAG_TBD = UR_BIT(0),
   UR_EXP_HOST_TASK_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_exp_host_task_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_EXP_HOST_TASK_FLAGS_MASK 0xfffffffe
 
-/// 
+/// Options of a barrier.
 typedef uint32_t ur_exp_enqueue_ext_flags_t;
 typedef enum ur_exp_enqueue_ext_flag_t {
-  /// 
+  /// Prefer a wait that sleeps to one that spins.
   UR_EXP_ENQUEUE_EXT_FLAG_LOW_POWER_EVENTS_SUPPORT = UR_BIT(11),
   UR_EXP_ENQUEUE_EXT_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_exp_enqueue_ext_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_EXP_ENQUEUE_EXT_FLAGS_MASK 0xfffff7ff
 
-/// 
+/// Options of a native command.
 typedef uint32_t ur_exp_enqueue_native_command_flags_t;
 typedef enum ur_exp_enqueue_native_command_flag_t {
-  /// 
+  /// Reserved.
   UR_EXP_ENQUEUE_NATIVE_COMMAND_FLAG_TBD = UR_BIT(0),
   UR_EXP_ENQUEUE_NATIVE_COMMAND_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_exp_enqueue_native_command_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_EXP_ENQUEUE_NATIVE_COMMAND_FLAGS_MASK 0xfffffffe
 
-/// 
+/// Options for a host task.
 typedef struct ur_exp_host_task_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_exp_host_task_flags_t flags;
 } ur_exp_host_task_properties_t;
 
-/// 
+/// Options for a barrier.
 typedef struct ur_exp_enqueue_ext_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_exp_enqueue_ext_flags_t flags;
 } ur_exp_enqueue_ext_properties_t;
 
-/// 
+/// Options for a native command.
 typedef struct ur_exp_enqueue_native_command_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_exp_enqueue_native_command_flags_t flags;
 } ur_exp_enqueue_native_command_properties_t;
 
-/// 
+/// The body of a host task.
 typedef void (*ur_exp_host_task_function_t)(
-    /// [in] 
+    /// [in] The caller's own pointer.
     void* pfnHostTask);
 
-/// 
+/// A stream of commands for one device.
 typedef struct ur_queue_handle_t_* ur_queue_handle_t;
 
-/// 
+/// Submits work through the driver's own API.
 typedef void (*ur_exp_enqueue_native_command_function_t)(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// What the host will do with a mapped range.
 typedef uint32_t ur_map_flags_t;
 typedef enum ur_map_flag_t {
-  /// 
+  /// Read it.
   UR_MAP_FLAG_READ = UR_BIT(0),
-  /// 
+  /// Change it.
   UR_MAP_FLAG_WRITE = UR_BIT(1),
-  /// 
+  /// Overwrite all of it, so its contents need not be fetched.
   UR_MAP_FLAG_WRITE_INVALIDATE_REGION = UR_BIT(2),
   UR_MAP_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_map_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_MAP_FLAGS_MASK 0xfffffff8
 
-/// 
+/// Which way a prefetch moves memory.
 typedef uint32_t ur_usm_migration_flags_t;
 typedef enum ur_usm_migration_flag_t {
-  /// 
+  /// To the queue's device.
   UR_USM_MIGRATION_FLAG_HOST_TO_DEVICE = UR_BIT(0),
-  /// 
+  /// To the host.
   UR_USM_MIGRATION_FLAG_DEVICE_TO_HOST = UR_BIT(1),
   UR_USM_MIGRATION_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_usm_migration_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_USM_MIGRATION_FLAGS_MASK 0xfffffffc
 
-/// 
+/// The progress of one command.
 typedef struct ur_event_handle_t_* ur_event_handle_t;
 
-/// 
+/// The kinds of command.
 typedef enum ur_command_t {
-  /// 
+  /// A launch of a kernel.
   UR_COMMAND_KERNEL_LAUNCH = 0,
-  /// 
+  /// From `urEnqueueEventsWait`.
   UR_COMMAND_EVENTS_WAIT = 1,
-  /// 
+  /// From `urEnqueueEventsWaitWithBarrier`.
   UR_COMMAND_EVENTS_WAIT_WITH_BARRIER = 2,
-  /// 
+  /// From `urEnqueueMemBufferRead`.
   UR_COMMAND_MEM_BUFFER_READ = 3,
-  /// 
+  /// From `urEnqueueMemBufferWrite`.
   UR_COMMAND_MEM_BUFFER_WRITE = 4,
-  /// 
+  /// From `urEnqueueMemBufferReadRect`.
   UR_COMMAND_MEM_BUFFER_READ_RECT = 5,
-  /// 
+  /// From `urEnqueueMemBufferWriteRect`.
   UR_COMMAND_MEM_BUFFER_WRITE_RECT = 6,
-  /// 
+  /// From `urEnqueueMemBufferCopy`.
   UR_COMMAND_MEM_BUFFER_COPY = 7,
-  /// 
+  /// From `urEnqueueMemBufferCopyRect`.
   UR_COMMAND_MEM_BUFFER_COPY_RECT = 8,
-  /// 
+  /// From `urEnqueueMemBufferFill`.
   UR_COMMAND_MEM_BUFFER_FILL = 9,
-  /// 
+  /// From `urEnqueueMemImageRead`.
   UR_COMMAND_MEM_IMAGE_READ = 10,
-  /// 
+  /// From `urEnqueueMemImageWrite`.
   UR_COMMAND_MEM_IMAGE_WRITE = 11,
-  /// 
+  /// From `urEnqueueMemImageCopy`.
   UR_COMMAND_MEM_IMAGE_COPY = 12,
-  /// 
+  /// From `urEnqueueMemBufferMap`.
   UR_COMMAND_MEM_BUFFER_MAP = 14,
-  /// 
+  /// From `urEnqueueMemUnmap`.
   UR_COMMAND_MEM_UNMAP = 16,
-  /// 
+  /// From `urEnqueueUSMFill`.
   UR_COMMAND_USM_FILL = 17,
-  /// 
+  /// From `urEnqueueUSMMemcpy`.
   UR_COMMAND_USM_MEMCPY = 18,
-  /// 
+  /// From `urEnqueueUSMPrefetch`.
   UR_COMMAND_USM_PREFETCH = 19,
-  /// 
+  /// From `urEnqueueUSMAdvise`.
   UR_COMMAND_USM_ADVISE = 20,
-  /// 
+  /// From `urEnqueueUSMFill2D`.
   UR_COMMAND_USM_FILL_2D = 21,
-  /// 
+  /// From `urEnqueueUSMMemcpy2D`.
   UR_COMMAND_USM_MEMCPY_2D = 22,
-  /// 
+  /// From `urEnqueueDeviceGlobalVariableWrite`.
   UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE = 23,
-  /// 
+  /// From `urEnqueueDeviceGlobalVariableRead`.
   UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ = 24,
-  /// 
+  /// From `urEnqueueReadHostPipe`.
   UR_COMMAND_READ_HOST_PIPE = 25,
-  /// 
+  /// From `urEnqueueWriteHostPipe`.
   UR_COMMAND_WRITE_HOST_PIPE = 26,
-  /// 
+  /// From `urEnqueueCommandBufferExp`.
   UR_COMMAND_ENQUEUE_COMMAND_BUFFER_EXP = 4096,
-  /// 
+  /// From `urBindlessImagesWaitExternalSemaphoreExp`.
   UR_COMMAND_EXTERNAL_SEMAPHORE_WAIT_EXP = 8192,
-  /// 
+  /// From `urBindlessImagesSignalExternalSemaphoreExp`.
   UR_COMMAND_EXTERNAL_SEMAPHORE_SIGNAL_EXP = 8193,
-  /// 
+  /// From `urEnqueueTimestampRecordingExp`.
   UR_COMMAND_TIMESTAMP_RECORDING_EXP = 8194,
-  /// 
+  /// From `urEnqueueNativeCommandExp`.
   UR_COMMAND_ENQUEUE_NATIVE_EXP = 8196,
-  /// 
+  /// From `urEnqueueUSMDeviceAllocExp`.
   UR_COMMAND_ENQUEUE_USM_DEVICE_ALLOC_EXP = 8272,
-  /// 
+  /// From `urEnqueueUSMSharedAllocExp`.
   UR_COMMAND_ENQUEUE_USM_SHARED_ALLOC_EXP = 8273,
-  /// 
+  /// From `urEnqueueUSMHostAllocExp`.
   UR_COMMAND_ENQUEUE_USM_HOST_ALLOC_EXP = 8274,
-  /// 
+  /// From `urEnqueueUSMFreeExp`.
   UR_COMMAND_ENQUEUE_USM_FREE_EXP = 8275,
-  /// 
+  /// From `urEnqueueGraphExp`.
   UR_COMMAND_ENQUEUE_GRAPH_EXP = 8448,
-  /// 
+  /// From `urEnqueueHostTaskExp`.
   UR_COMMAND_HOST_TASK_EXP = 8704,
   UR_COMMAND_FORCE_UINT32 = 0x7fffffff
 } ur_command_t;
 
-/// 
+/// How far a command has got.
 typedef enum ur_event_status_t {
-  /// 
+  /// It has ended.
   UR_EVENT_STATUS_COMPLETE = 0,
-  /// 
+  /// The device is working on it.
   UR_EVENT_STATUS_RUNNING = 1,
-  /// 
+  /// It has been sent to the device.
   UR_EVENT_STATUS_SUBMITTED = 2,
-  /// 
+  /// It has not been sent yet.
   UR_EVENT_STATUS_QUEUED = 3,
-  /// 
+  /// It failed.
   UR_EVENT_STATUS_ERROR = 4,
   UR_EVENT_STATUS_FORCE_UINT32 = 0x7fffffff
 } ur_event_status_t;
 
-/// 
+/// Queries about an event.
 typedef enum ur_event_info_t {
-  /// [ur_queue_handle_t] 
+  /// [ur_queue_handle_t] The queue of its command.
   UR_EVENT_INFO_COMMAND_QUEUE = 0,
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_EVENT_INFO_CONTEXT = 1,
-  /// [ur_command_t] 
+  /// [ur_command_t] The kind of its command.
   UR_EVENT_INFO_COMMAND_TYPE = 2,
-  /// [ur_event_status_t] 
+  /// [ur_event_status_t] How far its command has got.
   UR_EVENT_INFO_COMMAND_EXECUTION_STATUS = 3,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_EVENT_INFO_REFERENCE_COUNT = 4,
   UR_EVENT_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_event_info_t;
 
-/// 
+/// The moments in a command's life, in nanoseconds on the device's clock.
 typedef enum ur_profiling_info_t {
-  /// [uint64_t] 
+  /// [uint64_t] When it was enqueued.
   UR_PROFILING_INFO_COMMAND_QUEUED = 0,
-  /// [uint64_t] 
+  /// [uint64_t] When it was sent to the device.
   UR_PROFILING_INFO_COMMAND_SUBMIT = 1,
-  /// [uint64_t] 
+  /// [uint64_t] When it started.
   UR_PROFILING_INFO_COMMAND_START = 2,
-  /// [uint64_t] 
+  /// [uint64_t] When it ended.
   UR_PROFILING_INFO_COMMAND_END = 3,
-  /// [uint64_t] 
+  /// [uint64_t] When it and all work that it launched had ended.
   UR_PROFILING_INFO_COMMAND_COMPLETE = 4,
   UR_PROFILING_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_profiling_info_t;
 
-/// 
+/// The states at which an event's callback can run.
 typedef enum ur_execution_info_t {
-  /// 
+  /// The command has ended.
   UR_EXECUTION_INFO_COMPLETE = 0,
-  /// 
+  /// The command has started.
   UR_EXECUTION_INFO_RUNNING = 1,
-  /// 
+  /// The command has been sent to the device.
   UR_EXECUTION_INFO_SUBMITTED = 2,
-  /// 
+  /// The command has been enqueued.
   UR_EXECUTION_INFO_QUEUED = 3,
   UR_EXECUTION_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_execution_info_t;
 
-/// 
+/// Options for wrapping the driver's event.
 typedef struct ur_event_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_event_native_properties_t;
 
-/// 
+/// Runs once an event has reached a state.
 typedef void (*ur_event_callback_t)(
-    /// [in] 
+    /// [in] The event.
     ur_event_handle_t hEvent,
-    /// [in] 
+    /// [in] The state of the command.
     ur_execution_info_t execStatus,
-    /// [in] 
+    /// [in] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// Memory imported from another API.
 typedef struct ur_exp_external_mem_handle_t_* ur_exp_external_mem_handle_t;
 
-/// 
+/// A semaphore imported from another API.
 typedef struct ur_exp_external_semaphore_handle_t_* ur_exp_external_semaphore_handle_t;
 
-/// 
+/// The kinds of operating-system handle for shared memory.
 typedef enum ur_exp_external_mem_type_t {
-  /// 
+  /// A file descriptor that only the driver understands.
   UR_EXP_EXTERNAL_MEM_TYPE_OPAQUE_FD = 0,
-  /// 
+  /// A Windows handle.
   UR_EXP_EXTERNAL_MEM_TYPE_WIN32_NT = 1,
-  /// 
+  /// A Windows handle of a Direct3D 12 resource.
   UR_EXP_EXTERNAL_MEM_TYPE_WIN32_NT_DX12_RESOURCE = 2,
-  /// 
+  /// A Linux dma-buf descriptor.
   UR_EXP_EXTERNAL_MEM_TYPE_DMA_BUF = 3,
-  /// 
+  /// A Windows handle of a Direct3D 11 resource.
   UR_EXP_EXTERNAL_MEM_TYPE_WIN32_NT_DX11_RESOURCE = 4,
   UR_EXP_EXTERNAL_MEM_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_exp_external_mem_type_t;
 
-/// 
+/// The kinds of operating-system handle for a shared semaphore.
 typedef enum ur_exp_external_semaphore_type_t {
-  /// 
+  /// A file descriptor of a binary semaphore.
   UR_EXP_EXTERNAL_SEMAPHORE_TYPE_OPAQUE_FD = 0,
-  /// 
+  /// A Windows handle of a binary semaphore.
   UR_EXP_EXTERNAL_SEMAPHORE_TYPE_WIN32_NT = 1,
-  /// 
+  /// A Windows handle of a Direct3D 12 fence.
   UR_EXP_EXTERNAL_SEMAPHORE_TYPE_WIN32_NT_DX12_FENCE = 2,
-  /// 
+  /// A file descriptor of a timeline semaphore.
   UR_EXP_EXTERNAL_SEMAPHORE_TYPE_TIMELINE_FD = 3,
-  /// 
+  /// A Windows handle of a timeline semaphore.
   UR_EXP_EXTERNAL_SEMAPHORE_TYPE_TIMELINE_WIN32_NT = 4,
   UR_EXP_EXTERNAL_SEMAPHORE_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_exp_external_semaphore_type_t;
 
-/// 
+/// Names an external object by its file descriptor.
 typedef struct ur_exp_file_descriptor_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The file descriptor.
   int fd;
 } ur_exp_file_descriptor_t;
 
-/// 
+/// Names an external object by its Windows handle.
 typedef struct ur_exp_win32_handle_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The Windows handle.
   void* handle;
 } ur_exp_win32_handle_t;
 
-/// 
+/// Heads the chain that names external memory.
 typedef struct ur_exp_external_mem_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
 } ur_exp_external_mem_desc_t;
 
-/// 
+/// Heads the chain that names an external semaphore.
 typedef struct ur_exp_external_semaphore_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
 } ur_exp_external_semaphore_desc_t;
 
-/// 
+/// Commands captured from a queue.
 typedef struct ur_exp_graph_handle_t_* ur_exp_graph_handle_t;
 
-/// 
+/// A graph that is ready to run.
 typedef struct ur_exp_executable_graph_handle_t_* ur_exp_executable_graph_handle_t;
 
-/// 
+/// Runs as a graph is destroyed.
 typedef void (*ur_exp_graph_destruction_callback_t)(
-    /// [in] 
+    /// [in] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// The shapes of image.
 typedef enum ur_mem_type_t {
-  /// 
+  /// Two dimensions.
   UR_MEM_TYPE_IMAGE2D = 0,
-  /// 
+  /// Three dimensions.
   UR_MEM_TYPE_IMAGE3D = 1,
-  /// 
+  /// Layers of two dimensions.
   UR_MEM_TYPE_IMAGE2D_ARRAY = 2,
-  /// 
+  /// One dimension.
   UR_MEM_TYPE_IMAGE1D = 3,
-  /// 
+  /// Layers of one dimension.
   UR_MEM_TYPE_IMAGE1D_ARRAY = 4,
-  /// 
+  /// The six faces of a cube.
   UR_MEM_TYPE_IMAGE_CUBEMAP_EXP = 8192,
-  /// 
+  /// An image that kernels gather from.
   UR_MEM_TYPE_IMAGE_GATHER_EXP = 8193,
   UR_MEM_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_mem_type_t;
 
-/// 
+/// The channels of a pixel, in memory order.
 typedef enum ur_image_channel_order_t {
-  /// 
+  /// Alpha.
   UR_IMAGE_CHANNEL_ORDER_A = 0,
-  /// 
+  /// Red.
   UR_IMAGE_CHANNEL_ORDER_R = 1,
-  /// 
+  /// Red, green.
   UR_IMAGE_CHANNEL_ORDER_RG = 2,
-  /// 
+  /// Red, alpha.
   UR_IMAGE_CHANNEL_ORDER_RA = 3,
-  /// 
+  /// Red, green, blue.
   UR_IMAGE_CHANNEL_ORDER_RGB = 4,
-  /// 
+  /// Red, green, blue, alpha.
   UR_IMAGE_CHANNEL_ORDER_RGBA = 5,
-  /// 
+  /// Blue, green, red, alpha.
   UR_IMAGE_CHANNEL_ORDER_BGRA = 6,
-  /// 
+  /// Alpha, red, green, blue.
   UR_IMAGE_CHANNEL_ORDER_ARGB = 7,
-  /// 
+  /// Alpha, blue, green, red.
   UR_IMAGE_CHANNEL_ORDER_ABGR = 8,
-  /// 
+  /// One value for all colours and alpha.
   UR_IMAGE_CHANNEL_ORDER_INTENSITY = 9,
-  /// 
+  /// One value for all colours.
   UR_IMAGE_CHANNEL_ORDER_LUMINANCE = 10,
-  /// 
+  /// Red, padding.
   UR_IMAGE_CHANNEL_ORDER_RX = 11,
-  /// 
+  /// Red, green, padding.
   UR_IMAGE_CHANNEL_ORDER_RGX = 12,
-  /// 
+  /// Red, green, blue, padding.
   UR_IMAGE_CHANNEL_ORDER_RGBX = 13,
-  /// 
+  /// Red, green and blue in sRGB, then alpha.
   UR_IMAGE_CHANNEL_ORDER_SRGBA = 14,
   UR_IMAGE_CHANNEL_ORDER_FORCE_UINT32 = 0x7fffffff
 } ur_image_channel_order_t;
 
-/// 
+/// How each channel of a pixel is stored.
 typedef enum ur_image_channel_type_t {
-  /// 
+  /// 8 bits that stand for -1 to 1.
   UR_IMAGE_CHANNEL_TYPE_SNORM_INT8 = 0,
-  /// 
+  /// 16 bits that stand for -1 to 1.
   UR_IMAGE_CHANNEL_TYPE_SNORM_INT16 = 1,
-  /// 
+  /// 8 bits that stand for 0 to 1.
   UR_IMAGE_CHANNEL_TYPE_UNORM_INT8 = 2,
-  /// 
+  /// 16 bits that stand for 0 to 1.
   UR_IMAGE_CHANNEL_TYPE_UNORM_INT16 = 3,
-  /// 
+  /// Three channels packed into 5, 6 and 5 bits.
   UR_IMAGE_CHANNEL_TYPE_UNORM_SHORT_565 = 4,
-  /// 
+  /// Three channels packed into 5 bits each.
   UR_IMAGE_CHANNEL_TYPE_UNORM_SHORT_555 = 5,
-  /// 
+  /// Three channels packed into 10 bits each.
   UR_IMAGE_CHANNEL_TYPE_INT_101010 = 6,
-  /// 
+  /// A signed 8-bit integer.
   UR_IMAGE_CHANNEL_TYPE_SIGNED_INT8 = 7,
-  /// 
+  /// A signed 16-bit integer.
   UR_IMAGE_CHANNEL_TYPE_SIGNED_INT16 = 8,
-  /// 
+  /// A signed 32-bit integer.
   UR_IMAGE_CHANNEL_TYPE_SIGNED_INT32 = 9,
-  /// 
+  /// An unsigned 8-bit integer.
   UR_IMAGE_CHANNEL_TYPE_UNSIGNED_INT8 = 10,
-  /// 
+  /// An unsigned 16-bit integer.
   UR_IMAGE_CHANNEL_TYPE_UNSIGNED_INT16 = 11,
-  /// 
+  /// An unsigned 32-bit integer.
   UR_IMAGE_CHANNEL_TYPE_UNSIGNED_INT32 = 12,
-  /// 
+  /// A 16-bit float.
   UR_IMAGE_CHANNEL_TYPE_HALF_FLOAT = 13,
-  /// 
+  /// A 32-bit float.
   UR_IMAGE_CHANNEL_TYPE_FLOAT = 14,
   UR_IMAGE_CHANNEL_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_image_channel_type_t;
 
-/// 
+/// Queries about an image.
 typedef enum ur_image_info_t {
-  /// [ur_image_format_t] 
+  /// [ur_image_format_t] The layout of its pixels.
   UR_IMAGE_INFO_FORMAT = 0,
-  /// [size_t] 
+  /// [size_t] The bytes in a pixel.
   UR_IMAGE_INFO_ELEMENT_SIZE = 1,
-  /// [size_t] 
+  /// [size_t] The bytes from one row to the next.
   UR_IMAGE_INFO_ROW_PITCH = 2,
-  /// [size_t] 
+  /// [size_t] The bytes from one slice to the next.
   UR_IMAGE_INFO_SLICE_PITCH = 3,
-  /// [size_t] 
+  /// [size_t] Its width in pixels.
   UR_IMAGE_INFO_WIDTH = 4,
-  /// [size_t] 
+  /// [size_t] Its height in pixels.
   UR_IMAGE_INFO_HEIGHT = 5,
-  /// [size_t] 
+  /// [size_t] Its depth in pixels.
   UR_IMAGE_INFO_DEPTH = 6,
-  /// [size_t] 
+  /// [size_t] How many layers it has.
   UR_IMAGE_INFO_ARRAY_SIZE = 7,
-  /// [uint32_t] 
+  /// [uint32_t] How many mipmap levels it has.
   UR_IMAGE_INFO_NUM_MIP_LEVELS = 8,
-  /// [uint32_t] 
+  /// [uint32_t] How many samples a pixel has.
   UR_IMAGE_INFO_NUM_SAMPLES = 9,
   UR_IMAGE_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_image_info_t;
 
-/// 
+/// The layout of a pixel.
 typedef struct ur_image_format_t {
-  /// 
+  /// The channels.
   ur_image_channel_order_t channelOrder;
-  /// 
+  /// How each is stored.
   ur_image_channel_type_t channelType;
 } ur_image_format_t;
 
-/// 
+/// The shape and size of an image.
 typedef struct ur_image_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Its shape.
   ur_mem_type_t type;
-  /// 
+  /// Its width in pixels.
   size_t width;
-  /// 
+  /// Its height in pixels.
   size_t height;
-  /// 
+  /// Its depth in pixels.
   size_t depth;
-  /// 
+  /// The number of layers.
   size_t arraySize;
-  /// 
+  /// The bytes from one row to the next in host memory; 0 if packed.
   size_t rowPitch;
-  /// 
+  /// The bytes from one slice to the next in host memory; 0 if packed.
   size_t slicePitch;
-  /// 
+  /// The number of mipmap levels.
   uint32_t numMipLevel;
-  /// 
+  /// The samples in a pixel.
   uint32_t numSamples;
 } ur_image_desc_t;
 
-/// 
+/// Queries about a kernel.
 typedef enum ur_kernel_info_t {
-  /// [char[]] 
+  /// [char[]] Its name.
   UR_KERNEL_INFO_FUNCTION_NAME = 0,
-  /// [uint32_t] 
+  /// [uint32_t] How many arguments it takes.
   UR_KERNEL_INFO_NUM_ARGS = 1,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_KERNEL_INFO_REFERENCE_COUNT = 2,
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_KERNEL_INFO_CONTEXT = 3,
-  /// [ur_program_handle_t] 
+  /// [ur_program_handle_t] The program that holds it.
   UR_KERNEL_INFO_PROGRAM = 4,
-  /// [char[]] 
+  /// [char[]] The attributes in its source.
   UR_KERNEL_INFO_ATTRIBUTES = 5,
-  /// [uint32_t] 
+  /// [uint32_t] The registers that a work-item uses.
   UR_KERNEL_INFO_NUM_REGS = 6,
-  /// [uint32_t[]] 
+  /// [uint32_t[]] The bytes of spilled registers on each device.
   UR_KERNEL_INFO_SPILL_MEM_SIZE = 7,
   UR_KERNEL_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_kernel_info_t;
 
-/// 
+/// Queries about a kernel's work-groups on one device.
 typedef enum ur_kernel_group_info_t {
-  /// [size_t[3]] 
+  /// [size_t[3]] The largest range in each dimension.
   UR_KERNEL_GROUP_INFO_GLOBAL_WORK_SIZE = 0,
-  /// [size_t] 
+  /// [size_t] The most work-items in a work-group.
   UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE = 1,
-  /// [size_t[3]] 
+  /// [size_t[3]] The work-group size that its source requires, or zeros.
   UR_KERNEL_GROUP_INFO_COMPILE_WORK_GROUP_SIZE = 2,
-  /// [size_t] 
+  /// [size_t] The bytes of local memory that it uses.
   UR_KERNEL_GROUP_INFO_LOCAL_MEM_SIZE = 3,
-  /// [size_t] 
+  /// [size_t] What a fast work-group size is a multiple of.
   UR_KERNEL_GROUP_INFO_PREFERRED_WORK_GROUP_SIZE_MULTIPLE = 4,
-  /// [size_t] 
+  /// [size_t] The bytes of private memory that a work-item uses.
   UR_KERNEL_GROUP_INFO_PRIVATE_MEM_SIZE = 5,
-  /// [size_t[3]] 
+  /// [size_t[3]] The limit that its source sets on each dimension of a work-group, or zeros.
   UR_KERNEL_GROUP_INFO_COMPILE_MAX_WORK_GROUP_SIZE = 6,
-  /// [size_t] 
+  /// [size_t] The limit that its source sets on the work-items in a work-group, or 0.
   UR_KERNEL_GROUP_INFO_COMPILE_MAX_LINEAR_WORK_GROUP_SIZE = 7,
   UR_KERNEL_GROUP_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_kernel_group_info_t;
 
-/// 
+/// Queries about a kernel's sub-groups on one device.
 typedef enum ur_kernel_sub_group_info_t {
-  /// [uint32_t] 
+  /// [uint32_t] The most work-items in a sub-group.
   UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE = 0,
-  /// [uint32_t] 
+  /// [uint32_t] The most sub-groups in a work-group.
   UR_KERNEL_SUB_GROUP_INFO_MAX_NUM_SUB_GROUPS = 1,
-  /// [uint32_t] 
+  /// [uint32_t] The number of sub-groups that its source requires, or 0.
   UR_KERNEL_SUB_GROUP_INFO_COMPILE_NUM_SUB_GROUPS = 2,
-  /// [uint32_t] 
+  /// [uint32_t] The sub-group size that its source requires, or 0.
   UR_KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL = 3,
   UR_KERNEL_SUB_GROUP_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_kernel_sub_group_info_t;
 
-/// 
+/// How on-chip memory is split between cache and local memory.
 typedef enum ur_kernel_cache_config_t {
-  /// 
+  /// The driver decides.
   UR_KERNEL_CACHE_CONFIG_DEFAULT = 0,
-  /// 
+  /// Favour local memory.
   UR_KERNEL_CACHE_CONFIG_LARGE_SLM = 1,
-  /// 
+  /// Favour the cache.
   UR_KERNEL_CACHE_CONFIG_LARGE_DATA = 2,
   UR_KERNEL_CACHE_CONFIG_FORCE_UINT32 = 0x7fffffff
 } ur_kernel_cache_config_t;
 
-/// 
+/// Settings that affect how a kernel runs.
 typedef enum ur_kernel_exec_info_t {
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether it may reach USM that is not among its arguments.
   UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS = 0,
-  /// [void*[]] 
+  /// [void*[]] The USM that it reaches other than by its arguments.
   UR_KERNEL_EXEC_INFO_USM_PTRS = 1,
-  /// [ur_kernel_cache_config_t] 
+  /// [ur_kernel_cache_config_t] How on-chip memory is split while it runs.
   UR_KERNEL_EXEC_INFO_CACHE_CONFIG = 2,
   UR_KERNEL_EXEC_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_kernel_exec_info_t;
 
-/// 
+/// Room for options of a local-memory argument.
 typedef struct ur_kernel_arg_local_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
 } ur_kernel_arg_local_properties_t;
 
-/// 
+/// Room for options of `urKernelSetExecInfo`.
 typedef struct ur_kernel_exec_info_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
 } ur_kernel_exec_info_properties_t;
 
-/// 
+/// Room for options of a sampler argument.
 typedef struct ur_kernel_arg_sampler_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
 } ur_kernel_arg_sampler_properties_t;
 
-/// 
+/// Options for wrapping the driver's kernel.
 typedef struct ur_kernel_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_kernel_native_properties_t;
 
-/// 
+/// The kinds of kernel argument.
 typedef enum ur_exp_kernel_arg_type_t {
-  /// 
+  /// Bytes passed by value.
   UR_EXP_KERNEL_ARG_TYPE_VALUE = 0,
-  /// 
+  /// An address.
   UR_EXP_KERNEL_ARG_TYPE_POINTER = 1,
-  /// 
+  /// A buffer or image.
   UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ = 2,
-  /// 
+  /// Local memory, of which only the size is given.
   UR_EXP_KERNEL_ARG_TYPE_LOCAL = 3,
-  /// 
+  /// A sampler.
   UR_EXP_KERNEL_ARG_TYPE_SAMPLER = 4,
   UR_EXP_KERNEL_ARG_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_exp_kernel_arg_type_t;
 
-/// 
+/// Options of a launch.
 typedef uint32_t ur_kernel_launch_flags_t;
 typedef enum ur_kernel_launch_flag_t {
-  /// 
+  /// All work-groups run at once, so they may wait for each other.
   UR_KERNEL_LAUNCH_FLAG_COOPERATIVE = UR_BIT(0),
-  /// 
+  /// Prefer to keep launches in turn on one driver queue.
   UR_KERNEL_LAUNCH_FLAG_OPPORTUNISTIC_QUEUE_SERIALIZE = UR_BIT(1),
   UR_KERNEL_LAUNCH_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_kernel_launch_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_KERNEL_LAUNCH_FLAGS_MASK 0xfffffffc
 
-/// 
+/// A buffer or image argument, with how the kernel uses it.
 typedef struct ur_exp_kernel_arg_mem_obj_tuple_t {
-  /// 
+  /// The buffer or image.
   ur_mem_handle_t hMem;
-  /// 
+  /// Options.
   ur_mem_flags_t flags;
 } ur_exp_kernel_arg_mem_obj_tuple_t;
 
-/// 
+/// A way of reading images.
 typedef struct ur_sampler_handle_t_* ur_sampler_handle_t;
 
-/// 
+/// The value of a kernel argument.
 typedef union ur_exp_kernel_arg_value_t {
-  /// 
+  /// The bytes to pass, which are copied before the call returns.
   const void* value;
-  /// 
+  /// The address to pass.
   const void* pointer;
-  /// 
+  /// The buffer or image to pass.
   ur_exp_kernel_arg_mem_obj_tuple_t memObjTuple;
-  /// 
+  /// The sampler to pass.
   ur_sampler_handle_t sampler;
 } ur_exp_kernel_arg_value_t;
 
-/// 
+/// Options for a launch, and the head of a chain of more.
 typedef struct ur_kernel_launch_ext_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_kernel_launch_flags_t flags;
 } ur_kernel_launch_ext_properties_t;
 
-/// 
+/// Gathers a launch's work-groups into clusters.
 typedef struct ur_kernel_launch_cluster_property_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The size of a cluster in each dimension.
   uint32_t clusterDim[3];
 } ur_kernel_launch_cluster_property_t;
 
-/// 
+/// Gives each work-group of a launch scratch local memory.
 typedef struct ur_kernel_launch_workgroup_property_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The bytes of scratch local memory for a work-group.
   size_t workgroup_mem_size;
 } ur_kernel_launch_workgroup_property_t;
 
-/// 
+/// One argument of a launch.
 typedef struct ur_exp_kernel_arg_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Which member of `value` is in use.
   ur_exp_kernel_arg_type_t type;
-  /// 
+  /// The argument's position, from 0.
   uint32_t index;
-  /// 
+  /// The size in bytes.
   size_t size;
-  /// 
+  /// The value.
   ur_exp_kernel_arg_value_t value;
 } ur_exp_kernel_arg_properties_t;
 
-/// 
+/// Settings for the loader.
 typedef struct ur_loader_config_handle_t_* ur_loader_config_handle_t;
 
-/// 
+/// Queries about loader settings.
 typedef enum ur_loader_config_info_t {
-  /// [char[]] 
+  /// [char[]] The layers' names, separated by semicolons.
   UR_LOADER_CONFIG_INFO_AVAILABLE_LAYERS = 0,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_LOADER_CONFIG_INFO_REFERENCE_COUNT = 1,
   UR_LOADER_CONFIG_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_loader_config_info_t;
 
-/// 
+/// The kinds of device to start; none means all.
 typedef uint32_t ur_device_init_flags_t;
 typedef enum ur_device_init_flag_t {
-  /// 
+  /// Graphics processors.
   UR_DEVICE_INIT_FLAG_GPU = UR_BIT(0),
-  /// 
+  /// Host processors.
   UR_DEVICE_INIT_FLAG_CPU = UR_BIT(1),
-  /// 
+  /// Programmable logic.
   UR_DEVICE_INIT_FLAG_FPGA = UR_BIT(2),
-  /// 
+  /// Memory-copy accelerators.
   UR_DEVICE_INIT_FLAG_MCA = UR_BIT(3),
-  /// 
+  /// Vision processors.
   UR_DEVICE_INIT_FLAG_VPU = UR_BIT(4),
   UR_DEVICE_INIT_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_device_init_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_DEVICE_INIT_FLAGS_MASK 0xffffffe0
 
-/// 
+/// A place in the caller's source.
 typedef struct ur_code_location_t {
-  /// 
+  /// The calling function.
   const char* functionName;
-  /// 
+  /// The source file.
   const char* sourceFile;
-  /// 
+  /// The line in the file.
   uint32_t lineNumber;
-  /// 
+  /// The column in the line.
   uint32_t columnNumber;
 } ur_code_location_t;
 
-/// 
+/// Tells a tracer where the current call comes from.
 typedef ur_code_location_t (*ur_code_location_callback_t)(
-    /// [in] 
+    /// [in] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// Queries about the link between two devices.
 typedef enum ur_exp_peer_info_t {
-  /// [int] 
+  /// [int] 1 if the device can reach its peer's memory.
   UR_EXP_PEER_INFO_UR_PEER_ACCESS_SUPPORT = 0,
-  /// [int] 
+  /// [int] 1 if the device can use atomics on its peer's memory.
   UR_EXP_PEER_INFO_UR_PEER_ATOMICS_SUPPORT = 1,
   UR_EXP_PEER_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_exp_peer_info_t;
 
-/// 
+/// One driver's set of devices.
 typedef struct ur_platform_handle_t_* ur_platform_handle_t;
 
-/// 
+/// Queries about a platform.
 typedef enum ur_platform_info_t {
-  /// [char[]] 
+  /// [char[]] Its name.
   UR_PLATFORM_INFO_NAME = 1,
-  /// [char[]] 
+  /// [char[]] Who makes it.
   UR_PLATFORM_INFO_VENDOR_NAME = 2,
-  /// [char[]] 
+  /// [char[]] Its version.
   UR_PLATFORM_INFO_VERSION = 3,
-  /// [char[]] 
+  /// [char[]] The extensions that it has.
   UR_PLATFORM_INFO_EXTENSIONS = 4,
-  /// [char[]] 
+  /// [char[]] The OpenCL profile that it meets.
   UR_PLATFORM_INFO_PROFILE = 5,
-  /// [ur_backend_t] 
+  /// [ur_backend_t] The vendor API behind it.
   UR_PLATFORM_INFO_BACKEND = 6,
-  /// [ur_adapter_handle_t] 
+  /// [ur_adapter_handle_t] The adapter that it belongs to.
   UR_PLATFORM_INFO_ADAPTER = 7,
   UR_PLATFORM_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_platform_info_t;
 
-/// 
+/// A version of the API, packed by `UR_MAKE_VERSION`.
 typedef enum ur_api_version_t {
   /// Version 0.6.
   UR_API_VERSION_0_6 = 6,
@@ -2183,252 +2183,252 @@ typedef enum ur_api_version_t {
   UR_API_VERSION_FORCE_UINT32 = 0x7fffffff
 } ur_api_version_t;
 
-/// 
+/// Options for wrapping the driver's platform.
 typedef struct ur_platform_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_platform_native_properties_t;
 
-/// 
+/// Device code that holds kernels.
 typedef struct ur_program_handle_t_* ur_program_handle_t;
 
-/// 
+/// Which member of a metadata value is in use.
 typedef enum ur_program_metadata_type_t {
-  /// 
+  /// `data32`.
   UR_PROGRAM_METADATA_TYPE_UINT32 = 0,
-  /// 
+  /// `data64`.
   UR_PROGRAM_METADATA_TYPE_UINT64 = 1,
-  /// 
+  /// `pData`.
   UR_PROGRAM_METADATA_TYPE_BYTE_ARRAY = 2,
-  /// 
+  /// `pString`.
   UR_PROGRAM_METADATA_TYPE_STRING = 3,
   UR_PROGRAM_METADATA_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_program_metadata_type_t;
 
-/// 
+/// Queries about a program.
 typedef enum ur_program_info_t {
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_PROGRAM_INFO_REFERENCE_COUNT = 0,
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_PROGRAM_INFO_CONTEXT = 1,
-  /// [uint32_t] 
+  /// [uint32_t] How many devices it is for.
   UR_PROGRAM_INFO_NUM_DEVICES = 2,
-  /// [ur_device_handle_t[]] 
+  /// [ur_device_handle_t[]] The devices that it is for.
   UR_PROGRAM_INFO_DEVICES = 3,
-  /// [char[]] 
+  /// [uint8_t[]] The intermediate code that it was made from, with no terminator; empty if none.
   UR_PROGRAM_INFO_IL = 4,
-  /// [size_t[]] 
+  /// [size_t[]] The size of its binary for each device.
   UR_PROGRAM_INFO_BINARY_SIZES = 5,
-  /// [uint8_t*[]] 
+  /// [uint8_t*[]] Its binary for each device, copied to the blocks that the caller's array points to.
   UR_PROGRAM_INFO_BINARIES = 6,
-  /// [size_t] 
+  /// [size_t] How many kernels it has.
   UR_PROGRAM_INFO_NUM_KERNELS = 7,
-  /// [char[]] 
+  /// [char[]] Its kernels' names, separated by semicolons.
   UR_PROGRAM_INFO_KERNEL_NAMES = 8,
   UR_PROGRAM_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_program_info_t;
 
-/// 
+/// How a program's last build went.
 typedef enum ur_program_build_status_t {
-  /// 
+  /// There has been none.
   UR_PROGRAM_BUILD_STATUS_NONE = 0,
-  /// 
+  /// It failed.
   UR_PROGRAM_BUILD_STATUS_ERROR = 1,
-  /// 
+  /// It succeeded.
   UR_PROGRAM_BUILD_STATUS_SUCCESS = 2,
-  /// 
+  /// It is still going on.
   UR_PROGRAM_BUILD_STATUS_IN_PROGRESS = 3,
   UR_PROGRAM_BUILD_STATUS_FORCE_UINT32 = 0x7fffffff
 } ur_program_build_status_t;
 
-/// 
+/// How far a program has been built.
 typedef enum ur_program_binary_type_t {
-  /// 
+  /// Not at all.
   UR_PROGRAM_BINARY_TYPE_NONE = 0,
-  /// 
+  /// Compiled, but not linked.
   UR_PROGRAM_BINARY_TYPE_COMPILED_OBJECT = 1,
-  /// 
+  /// Linked into a library.
   UR_PROGRAM_BINARY_TYPE_LIBRARY = 2,
-  /// 
+  /// Ready to run.
   UR_PROGRAM_BINARY_TYPE_EXECUTABLE = 3,
   UR_PROGRAM_BINARY_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_program_binary_type_t;
 
-/// 
+/// Queries about a program's build for one device.
 typedef enum ur_program_build_info_t {
-  /// [ur_program_build_status_t] 
+  /// [ur_program_build_status_t] How it went.
   UR_PROGRAM_BUILD_INFO_STATUS = 0,
-  /// [char[]] 
+  /// [char[]] The options that it was given.
   UR_PROGRAM_BUILD_INFO_OPTIONS = 1,
-  /// [char[]] 
+  /// [char[]] What the compiler and linker said.
   UR_PROGRAM_BUILD_INFO_LOG = 2,
-  /// [ur_program_binary_type_t] 
+  /// [ur_program_binary_type_t] What it produced.
   UR_PROGRAM_BUILD_INFO_BINARY_TYPE = 3,
   UR_PROGRAM_BUILD_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_program_build_info_t;
 
-/// 
+/// Options of a build, compilation or link.
 typedef uint32_t ur_exp_program_flags_t;
 typedef enum ur_exp_program_flag_t {
-  /// 
+  /// Imports may stay open until `urProgramDynamicLinkExp`.
   UR_EXP_PROGRAM_FLAG_ALLOW_UNRESOLVED_SYMBOLS = UR_BIT(0),
   UR_EXP_PROGRAM_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_exp_program_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_EXP_PROGRAM_FLAGS_MASK 0xfffffffe
 
-/// 
+/// The value of one item of metadata.
 typedef union ur_program_metadata_value_t {
-  /// 
+  /// A 32-bit number.
   uint32_t data32;
-  /// 
+  /// A 64-bit number.
   uint64_t data64;
-  /// 
+  /// A string.
   char* pString;
-  /// 
+  /// Bytes.
   void* pData;
 } ur_program_metadata_value_t;
 
-/// 
+/// A named fact that the compiler recorded about a program.
 typedef struct ur_program_metadata_t {
-  /// 
+  /// Its name.
   const char* pName;
-  /// 
+  /// Which member of `value` is in use.
   ur_program_metadata_type_t type;
-  /// 
+  /// The size in bytes.
   size_t size;
-  /// 
+  /// The value.
   ur_program_metadata_value_t value;
 } ur_program_metadata_t;
 
-/// 
+/// Options for a new program.
 typedef struct ur_program_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// How many items the list has.
   uint32_t count;
-  /// 
+  /// The metadata.
   const ur_program_metadata_t* pMetadatas;
 } ur_program_properties_t;
 
-/// 
+/// A value for one specialization constant.
 typedef struct ur_specialization_constant_info_t {
-  /// 
+  /// The constant's id.
   uint32_t id;
-  /// 
+  /// The size in bytes.
   size_t size;
-  /// 
+  /// The value's bytes.
   const void* pValue;
 } ur_specialization_constant_info_t;
 
-/// 
+/// Options for wrapping the driver's program.
 typedef struct ur_program_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_program_native_properties_t;
 
-/// 
+/// Queries about a queue.
 typedef enum ur_queue_info_t {
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_QUEUE_INFO_CONTEXT = 0,
-  /// [ur_device_handle_t] 
+  /// [ur_device_handle_t] The device that it feeds.
   UR_QUEUE_INFO_DEVICE = 1,
-  /// [ur_queue_handle_t] 
+  /// [ur_queue_handle_t] The device's default on-device queue.
   UR_QUEUE_INFO_DEVICE_DEFAULT = 2,
-  /// [ur_queue_flags_t] 
+  /// [ur_queue_flags_t] The options that it was made with.
   UR_QUEUE_INFO_FLAGS = 3,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_QUEUE_INFO_REFERENCE_COUNT = 4,
-  /// [uint32_t] 
+  /// [uint32_t] The capacity of an on-device queue.
   UR_QUEUE_INFO_SIZE = 5,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether all its commands have ended.
   UR_QUEUE_INFO_EMPTY = 6,
   UR_QUEUE_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_queue_info_t;
 
-/// 
+/// Options of a queue.
 typedef uint32_t ur_queue_flags_t;
 typedef enum ur_queue_flag_t {
-  /// 
+  /// Only events and barriers order its commands.
   UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE = UR_BIT(0),
-  /// 
+  /// Its commands are timed.
   UR_QUEUE_FLAG_PROFILING_ENABLE = UR_BIT(1),
-  /// 
+  /// Kernels submit to it. It must be out of order.
   UR_QUEUE_FLAG_ON_DEVICE = UR_BIT(2),
-  /// 
+  /// It is the device's default on-device queue.
   UR_QUEUE_FLAG_ON_DEVICE_DEFAULT = UR_BIT(3),
-  /// 
+  /// The caller will not use its commands' events.
   UR_QUEUE_FLAG_DISCARD_EVENTS = UR_BIT(4),
-  /// 
+  /// Its work yields to other queues'.
   UR_QUEUE_FLAG_PRIORITY_LOW = UR_BIT(5),
-  /// 
+  /// Its work goes before other queues'.
   UR_QUEUE_FLAG_PRIORITY_HIGH = UR_BIT(6),
-  /// 
+  /// Prefer to send commands in batches.
   UR_QUEUE_FLAG_SUBMISSION_BATCHED = UR_BIT(7),
-  /// 
+  /// Prefer to send each command at once.
   UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE = UR_BIT(8),
-  /// 
+  /// On CUDA, it is the default stream.
   UR_QUEUE_FLAG_USE_DEFAULT_STREAM = UR_BIT(9),
-  /// 
+  /// On CUDA, it is ordered with the default stream.
   UR_QUEUE_FLAG_SYNC_WITH_DEFAULT_STREAM = UR_BIT(10),
-  /// 
+  /// Prefer waits that sleep to waits that spin.
   UR_QUEUE_FLAG_LOW_POWER_EVENTS_SUPPORT_EXP = UR_BIT(11),
   UR_QUEUE_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_queue_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_QUEUE_FLAGS_MASK 0xfffff000
 
-/// 
+/// Options for a new queue.
 typedef struct ur_queue_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_queue_flags_t flags;
 } ur_queue_properties_t;
 
-/// 
+/// Picks one of the device's hardware queues.
 typedef struct ur_queue_index_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// The hardware queue's number.
   uint32_t computeIndex;
 } ur_queue_index_properties_t;
 
-/// 
+/// Backend-specific data that goes with a queue's native handle.
 typedef struct ur_queue_native_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Data whose meaning the backend defines.
   void* pNativeData;
 } ur_queue_native_desc_t;
 
-/// 
+/// Options for wrapping the driver's queue.
 typedef struct ur_queue_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_queue_native_properties_t;
 
-/// 
+/// A number for each function, used in tracing.
 typedef enum ur_function_t {
   /// Stands for `urContextCreate`.
   UR_FUNCTION_CONTEXT_CREATE = 1,
@@ -2923,1052 +2923,1052 @@ typedef enum ur_function_t {
   UR_FUNCTION_FORCE_UINT32 = 0x7fffffff
 } ur_function_t;
 
-/// 
+/// How a call ended.
 typedef enum ur_result_t {
-  /// 
+  /// The call succeeded.
   UR_RESULT_SUCCESS = 0,
-  /// 
+  /// The call is not allowed in the object's present state.
   UR_RESULT_ERROR_INVALID_OPERATION = 1,
-  /// 
+  /// The queue options conflict, or the device lacks one.
   UR_RESULT_ERROR_INVALID_QUEUE_PROPERTIES = 2,
-  /// 
+  /// The queue cannot be used here.
   UR_RESULT_ERROR_INVALID_QUEUE = 3,
-  /// 
+  /// An argument has a value that is not allowed.
   UR_RESULT_ERROR_INVALID_VALUE = 4,
-  /// 
+  /// The context cannot be used here.
   UR_RESULT_ERROR_INVALID_CONTEXT = 5,
-  /// 
+  /// The platform cannot be used here.
   UR_RESULT_ERROR_INVALID_PLATFORM = 6,
-  /// 
+  /// The device cannot load the binary.
   UR_RESULT_ERROR_INVALID_BINARY = 7,
-  /// 
+  /// The program cannot be used here.
   UR_RESULT_ERROR_INVALID_PROGRAM = 8,
-  /// 
+  /// The sampler cannot be used here.
   UR_RESULT_ERROR_INVALID_SAMPLER = 9,
-  /// 
+  /// A buffer cannot have this size.
   UR_RESULT_ERROR_INVALID_BUFFER_SIZE = 10,
-  /// 
+  /// The buffer, image or allocation cannot be used here.
   UR_RESULT_ERROR_INVALID_MEM_OBJECT = 11,
-  /// 
+  /// The event cannot be used here.
   UR_RESULT_ERROR_INVALID_EVENT = 12,
-  /// 
+  /// The wait list disagrees with its count, or holds a bad event.
   UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST = 13,
-  /// 
+  /// A sub-buffer does not start on the device's alignment.
   UR_RESULT_ERROR_MISALIGNED_SUB_BUFFER_OFFSET = 14,
-  /// 
+  /// The work-group size does not suit the kernel, the device or the range.
   UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE = 15,
-  /// 
+  /// The device has no compiler.
   UR_RESULT_ERROR_COMPILER_NOT_AVAILABLE = 16,
-  /// 
+  /// The command was not timed, or has not got that far.
   UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE = 17,
-  /// 
+  /// No device matches.
   UR_RESULT_ERROR_DEVICE_NOT_FOUND = 18,
-  /// 
+  /// The device cannot be used here.
   UR_RESULT_ERROR_INVALID_DEVICE = 19,
-  /// 
+  /// The device hung, was reset or went away.
   UR_RESULT_ERROR_DEVICE_LOST = 20,
-  /// 
+  /// The device works again only after a reset.
   UR_RESULT_ERROR_DEVICE_REQUIRES_RESET = 21,
-  /// 
+  /// The device is asleep.
   UR_RESULT_ERROR_DEVICE_IN_LOW_POWER_STATE = 22,
-  /// 
+  /// The device could not be split.
   UR_RESULT_ERROR_DEVICE_PARTITION_FAILED = 23,
-  /// 
+  /// The device cannot be split into these counts.
   UR_RESULT_ERROR_INVALID_DEVICE_PARTITION_COUNT = 24,
-  /// 
+  /// A work-group is too large in one dimension.
   UR_RESULT_ERROR_INVALID_WORK_ITEM_SIZE = 25,
-  /// 
+  /// The number of dimensions is not 1, 2 or 3.
   UR_RESULT_ERROR_INVALID_WORK_DIMENSION = 26,
-  /// 
+  /// The kernel's arguments are incomplete or wrong. Deprecated.
   UR_RESULT_ERROR_INVALID_KERNEL_ARGS = 27,
-  /// 
+  /// The kernel cannot be used here.
   UR_RESULT_ERROR_INVALID_KERNEL = 28,
-  /// 
+  /// The program has no kernel of this name.
   UR_RESULT_ERROR_INVALID_KERNEL_NAME = 29,
-  /// 
+  /// The kernel has no argument at this index.
   UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX = 30,
-  /// 
+  /// An argument's size is not what the kernel takes.
   UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE = 31,
-  /// 
+  /// A kernel setting has a value that is not allowed.
   UR_RESULT_ERROR_INVALID_KERNEL_ATTRIBUTE_VALUE = 32,
-  /// 
+  /// An image cannot have this size.
   UR_RESULT_ERROR_INVALID_IMAGE_SIZE = 33,
-  /// 
+  /// The image's description is inconsistent.
   UR_RESULT_ERROR_INVALID_IMAGE_FORMAT_DESCRIPTOR = 34,
-  /// 
+  /// No memory could be found for a buffer or image.
   UR_RESULT_ERROR_MEM_OBJECT_ALLOCATION_FAILURE = 35,
-  /// 
+  /// The program has not been built for this device.
   UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE = 36,
-  /// 
+  /// The loader or adapter has not been started.
   UR_RESULT_ERROR_UNINITIALIZED = 37,
-  /// 
+  /// The host has too little memory.
   UR_RESULT_ERROR_OUT_OF_HOST_MEMORY = 38,
-  /// 
+  /// The device has too little memory.
   UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY = 39,
-  /// 
+  /// Something other than memory has run out.
   UR_RESULT_ERROR_OUT_OF_RESOURCES = 40,
-  /// 
+  /// Compilation failed. The build log says why.
   UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE = 41,
-  /// 
+  /// Linking failed. The build log says why.
   UR_RESULT_ERROR_PROGRAM_LINK_FAILURE = 42,
-  /// 
+  /// The library does not implement this API version.
   UR_RESULT_ERROR_UNSUPPORTED_VERSION = 43,
-  /// 
+  /// The runtime or the device lacks this feature.
   UR_RESULT_ERROR_UNSUPPORTED_FEATURE = 44,
-  /// 
+  /// An argument is wrong in a way that has no code of its own.
   UR_RESULT_ERROR_INVALID_ARGUMENT = 45,
-  /// 
+  /// A required handle is null.
   UR_RESULT_ERROR_INVALID_NULL_HANDLE = 46,
-  /// 
+  /// The device is still using the object.
   UR_RESULT_ERROR_HANDLE_OBJECT_IN_USE = 47,
-  /// 
+  /// A required pointer is null.
   UR_RESULT_ERROR_INVALID_NULL_POINTER = 48,
-  /// 
+  /// A size, count or range is empty, too small or out of bounds.
   UR_RESULT_ERROR_INVALID_SIZE = 49,
-  /// 
+  /// The size is beyond the device.
   UR_RESULT_ERROR_UNSUPPORTED_SIZE = 50,
-  /// 
+  /// The alignment cannot be provided.
   UR_RESULT_ERROR_UNSUPPORTED_ALIGNMENT = 51,
-  /// 
+  /// The synchronization object is in the wrong state.
   UR_RESULT_ERROR_INVALID_SYNCHRONIZATION_OBJECT = 52,
-  /// 
+  /// An enumeration or a set of flags has an unknown value.
   UR_RESULT_ERROR_INVALID_ENUMERATION = 53,
-  /// 
+  /// The value is known, but the adapter does not handle it.
   UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION = 54,
-  /// 
+  /// The device lacks this pixel format.
   UR_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT = 55,
-  /// 
+  /// The driver does not recognise the binary.
   UR_RESULT_ERROR_INVALID_NATIVE_BINARY = 56,
-  /// 
+  /// The program has no global variable of this name.
   UR_RESULT_ERROR_INVALID_GLOBAL_NAME = 57,
-  /// 
+  /// The function exists, but its address cannot be taken.
   UR_RESULT_ERROR_FUNCTION_ADDRESS_NOT_AVAILABLE = 58,
-  /// 
+  /// One dimension of the work-group does not suit the kernel or device.
   UR_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION = 59,
-  /// 
+  /// One dimension of the range does not suit the kernel or device.
   UR_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION = 60,
-  /// 
+  /// The program still has unresolved imports.
   UR_RESULT_ERROR_PROGRAM_UNLINKED = 61,
-  /// 
+  /// The two ends of a copy overlap.
   UR_RESULT_ERROR_OVERLAPPING_REGIONS = 62,
-  /// 
+  /// The host pointer disagrees with the flags.
   UR_RESULT_ERROR_INVALID_HOST_PTR = 63,
-  /// 
+  /// A USM allocation cannot have this size.
   UR_RESULT_ERROR_INVALID_USM_SIZE = 64,
-  /// 
+  /// The driver could not make an object.
   UR_RESULT_ERROR_OBJECT_ALLOCATION_FAILURE = 65,
-  /// 
+  /// The driver failed. `urAdapterGetLastError` says how.
   UR_RESULT_ERROR_ADAPTER_SPECIFIC = 66,
-  /// 
+  /// The loader has no layer of this name.
   UR_RESULT_ERROR_LAYER_NOT_PRESENT = 67,
-  /// 
+  /// A command in the wait list failed.
   UR_RESULT_ERROR_IN_EVENT_LIST_EXEC_STATUS = 68,
-  /// 
+  /// The device exists but cannot be used now.
   UR_RESULT_ERROR_DEVICE_NOT_AVAILABLE = 69,
-  /// 
+  /// The program has no specialization constant with this id.
   UR_RESULT_ERROR_INVALID_SPEC_ID = 70,
-  /// 
+  /// The graph cannot be used here.
   UR_RESULT_ERROR_INVALID_GRAPH = 71,
-  /// 
+  /// The command buffer cannot be used here.
   UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_EXP = 4096,
-  /// 
+  /// The command buffer has no such sync point.
   UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_SYNC_POINT_EXP = 4097,
-  /// 
+  /// The list of sync points disagrees with its count, or holds a bad one.
   UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP = 4098,
-  /// 
+  /// The recorded command cannot be used here.
   UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP = 4099,
-  /// 
+  /// A failure that has no better code.
   UR_RESULT_ERROR_UNKNOWN = 2147483646,
   UR_RESULT_FORCE_UINT32 = 0x7fffffff
 } ur_result_t;
 
-/// 
+/// Queries about a sampler.
 typedef enum ur_sampler_info_t {
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_SAMPLER_INFO_REFERENCE_COUNT = 0,
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_SAMPLER_INFO_CONTEXT = 1,
-  /// [ur_bool_t] 
+  /// [ur_bool_t] Whether its coordinates run from 0 to 1.
   UR_SAMPLER_INFO_NORMALIZED_COORDS = 2,
-  /// [ur_sampler_addressing_mode_t] 
+  /// [ur_sampler_addressing_mode_t] What a coordinate outside the image reads.
   UR_SAMPLER_INFO_ADDRESSING_MODE = 3,
-  /// [ur_sampler_filter_mode_t] 
+  /// [ur_sampler_filter_mode_t] How values between pixels are found.
   UR_SAMPLER_INFO_FILTER_MODE = 4,
   UR_SAMPLER_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_sampler_info_t;
 
-/// 
+/// How a sampler reads.
 typedef struct ur_sampler_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Whether coordinates run from 0 to 1.
   bool normalizedCoords;
-  /// 
+  /// What a coordinate outside the image reads.
   ur_sampler_addressing_mode_t addressingMode;
-  /// 
+  /// How values between pixels are found.
   ur_sampler_filter_mode_t filterMode;
 } ur_sampler_desc_t;
 
-/// 
+/// Options for wrapping the driver's sampler.
 typedef struct ur_sampler_native_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Whether releasing the object also releases the driver's.
   bool isNativeHandleOwned;
 } ur_sampler_native_properties_t;
 
-/// 
+/// The kinds of USM.
 typedef enum ur_usm_type_t {
-  /// 
+  /// Not USM.
   UR_USM_TYPE_UNKNOWN = 0,
-  /// 
+  /// In the host's memory.
   UR_USM_TYPE_HOST = 1,
-  /// 
+  /// In a device's memory.
   UR_USM_TYPE_DEVICE = 2,
-  /// 
+  /// Moving between the two.
   UR_USM_TYPE_SHARED = 3,
   UR_USM_TYPE_FORCE_UINT32 = 0x7fffffff
 } ur_usm_type_t;
 
-/// 
+/// Queries about the allocation that holds an address.
 typedef enum ur_usm_alloc_info_t {
-  /// [ur_usm_type_t] 
+  /// [ur_usm_type_t] Its kind.
   UR_USM_ALLOC_INFO_TYPE = 0,
-  /// [void*] 
+  /// [void*] Where it starts.
   UR_USM_ALLOC_INFO_BASE_PTR = 1,
-  /// [size_t] 
+  /// [size_t] Its size in bytes.
   UR_USM_ALLOC_INFO_SIZE = 2,
-  /// [ur_device_handle_t] 
+  /// [ur_device_handle_t] The device that it was allocated for.
   UR_USM_ALLOC_INFO_DEVICE = 3,
-  /// [ur_usm_pool_handle_t] 
+  /// [ur_usm_pool_handle_t] The pool that it came from.
   UR_USM_ALLOC_INFO_POOL = 4,
   UR_USM_ALLOC_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_usm_alloc_info_t;
 
-/// 
+/// Hints for the host side of an allocation.
 typedef uint32_t ur_usm_host_mem_flags_t;
 typedef enum ur_usm_host_mem_flag_t {
-  /// 
+  /// The host will touch it first.
   UR_USM_HOST_MEM_FLAG_INITIAL_PLACEMENT = UR_BIT(0),
   UR_USM_HOST_MEM_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_usm_host_mem_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_USM_HOST_MEM_FLAGS_MASK 0xfffffffe
 
-/// 
+/// Hints for the device side of an allocation.
 typedef uint32_t ur_usm_device_mem_flags_t;
 typedef enum ur_usm_device_mem_flag_t {
-  /// 
+  /// Writes to it may be gathered instead of cached.
   UR_USM_DEVICE_MEM_FLAG_WRITE_COMBINED = UR_BIT(0),
-  /// 
+  /// The device will touch it first.
   UR_USM_DEVICE_MEM_FLAG_INITIAL_PLACEMENT = UR_BIT(1),
-  /// 
+  /// The device will only read it.
   UR_USM_DEVICE_MEM_FLAG_DEVICE_READ_ONLY = UR_BIT(2),
   UR_USM_DEVICE_MEM_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_usm_device_mem_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_USM_DEVICE_MEM_FLAGS_MASK 0xfffffff8
 
-/// 
+/// Hints on how memory will be used.
 typedef uint32_t ur_usm_advice_flags_t;
 typedef enum ur_usm_advice_flag_t {
-  /// 
+  /// No special use.
   UR_USM_ADVICE_FLAG_DEFAULT = UR_BIT(0),
-  /// 
+  /// It is read far more than written.
   UR_USM_ADVICE_FLAG_SET_READ_MOSTLY = UR_BIT(1),
-  /// 
+  /// Withdraws `SET_READ_MOSTLY`.
   UR_USM_ADVICE_FLAG_CLEAR_READ_MOSTLY = UR_BIT(2),
-  /// 
+  /// It is best kept on the device.
   UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION = UR_BIT(3),
-  /// 
+  /// Withdraws `SET_PREFERRED_LOCATION`.
   UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION = UR_BIT(4),
-  /// 
+  /// Atomics on it are rare.
   UR_USM_ADVICE_FLAG_SET_NON_ATOMIC_MOSTLY = UR_BIT(5),
-  /// 
+  /// Withdraws `SET_NON_ATOMIC_MOSTLY`.
   UR_USM_ADVICE_FLAG_CLEAR_NON_ATOMIC_MOSTLY = UR_BIT(6),
-  /// 
+  /// It is worth caching.
   UR_USM_ADVICE_FLAG_BIAS_CACHED = UR_BIT(7),
-  /// 
+  /// It is not worth caching.
   UR_USM_ADVICE_FLAG_BIAS_UNCACHED = UR_BIT(8),
-  /// 
+  /// The device will use it, wherever it lies.
   UR_USM_ADVICE_FLAG_SET_ACCESSED_BY_DEVICE = UR_BIT(9),
-  /// 
+  /// Withdraws `SET_ACCESSED_BY_DEVICE`.
   UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_DEVICE = UR_BIT(10),
-  /// 
+  /// The host will use it, wherever it lies.
   UR_USM_ADVICE_FLAG_SET_ACCESSED_BY_HOST = UR_BIT(11),
-  /// 
+  /// Withdraws `SET_ACCESSED_BY_HOST`.
   UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_HOST = UR_BIT(12),
-  /// 
+  /// It is best kept on the host.
   UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION_HOST = UR_BIT(13),
-  /// 
+  /// Withdraws `SET_PREFERRED_LOCATION_HOST`.
   UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION_HOST = UR_BIT(14),
-  /// 
+  /// It need not stay coherent while a kernel runs.
   UR_USM_ADVICE_FLAG_SET_NON_COHERENT_MEMORY = UR_BIT(15),
-  /// 
+  /// Withdraws `SET_NON_COHERENT_MEMORY`.
   UR_USM_ADVICE_FLAG_CLEAR_NON_COHERENT_MEMORY = UR_BIT(16),
   UR_USM_ADVICE_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_usm_advice_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_USM_ADVICE_FLAGS_MASK 0xfffe0000
 
-/// 
+/// Options for a new allocation.
 typedef struct ur_usm_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// How the memory will be used.
   ur_usm_advice_flags_t hints;
-  /// 
+  /// The alignment in bytes: a power of two, or 0 for the default.
   uint32_t align;
 } ur_usm_desc_t;
 
-/// 
+/// Adds host-side hints to `ur_usm_desc_t`.
 typedef struct ur_usm_host_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Options.
   ur_usm_host_mem_flags_t flags;
 } ur_usm_host_desc_t;
 
-/// 
+/// Adds device-side hints to `ur_usm_desc_t`.
 typedef struct ur_usm_device_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Options.
   ur_usm_device_mem_flags_t flags;
 } ur_usm_device_desc_t;
 
-/// 
+/// Puts a new allocation in a given one of the device's memories.
 typedef struct ur_usm_alloc_location_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The memory's number.
   uint32_t location;
 } ur_usm_alloc_location_desc_t;
 
-/// 
+/// A pool that serves USM allocations.
 typedef struct ur_usm_pool_handle_t_* ur_usm_pool_handle_t;
 
-/// 
+/// Queries about a pool.
 typedef enum ur_usm_pool_info_t {
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_USM_POOL_INFO_REFERENCE_COUNT = 0,
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_USM_POOL_INFO_CONTEXT = 1,
-  /// [size_t] 
+  /// [size_t] The bytes that it keeps before giving any back.
   UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP = 8272,
-  /// [size_t] 
+  /// [size_t] The most bytes that it may hold.
   UR_USM_POOL_INFO_MAXIMUM_SIZE_EXP = 8273,
-  /// [size_t] 
+  /// [size_t] The bytes that it holds now.
   UR_USM_POOL_INFO_RESERVED_CURRENT_EXP = 8274,
-  /// [size_t] 
+  /// [size_t] The most bytes that it has held.
   UR_USM_POOL_INFO_RESERVED_HIGH_EXP = 8275,
-  /// [size_t] 
+  /// [size_t] The bytes that are allocated from it now.
   UR_USM_POOL_INFO_USED_CURRENT_EXP = 8276,
-  /// [size_t] 
+  /// [size_t] The most bytes that have been allocated from it at once.
   UR_USM_POOL_INFO_USED_HIGH_EXP = 8277,
   UR_USM_POOL_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_usm_pool_info_t;
 
-/// 
+/// Options of a pool.
 typedef uint32_t ur_usm_pool_flags_t;
 typedef enum ur_usm_pool_flag_t {
-  /// 
+  /// Memory is zeroed as the pool takes it from the driver.
   UR_USM_POOL_FLAG_ZERO_INITIALIZE_BLOCK = UR_BIT(0),
-  /// 
+  /// Use the driver's own kind of pool.
   UR_USM_POOL_FLAG_USE_NATIVE_MEMORY_POOL_EXP = UR_BIT(1),
-  /// 
+  /// Kernels will only read its memory.
   UR_USM_POOL_FLAG_READ_ONLY_EXP = UR_BIT(2),
   UR_USM_POOL_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_usm_pool_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_USM_POOL_FLAGS_MASK 0xfffffff8
 
-/// 
+/// Options of an allocation in queue order.
 typedef uint32_t ur_exp_async_usm_alloc_flags_t;
 typedef enum ur_exp_async_usm_alloc_flag_t {
-  /// 
+  /// Reserved.
   UR_EXP_ASYNC_USM_ALLOC_FLAG_TBD = UR_BIT(0),
   UR_EXP_ASYNC_USM_ALLOC_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_exp_async_usm_alloc_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_EXP_ASYNC_USM_ALLOC_FLAGS_MASK 0xfffffffe
 
-/// 
+/// Options for a new pool.
 typedef struct ur_usm_pool_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Options.
   ur_usm_pool_flags_t flags;
 } ur_usm_pool_desc_t;
 
-/// 
+/// Adds size limits to `ur_usm_pool_desc_t`.
 typedef struct ur_usm_pool_limits_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// Larger allocations bypass the pool.
   size_t maxPoolableSize;
-  /// 
+  /// The fewest bytes to ask the driver for at once.
   size_t minDriverAllocSize;
 } ur_usm_pool_limits_desc_t;
 
-/// 
+/// Options for an allocation in queue order.
 typedef struct ur_exp_async_usm_alloc_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_exp_async_usm_alloc_flags_t flags;
 } ur_exp_async_usm_alloc_properties_t;
 
-/// 
+/// Has a new pool serve from memory that the caller owns.
 typedef struct ur_usm_pool_buffer_desc_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   const void* pNext;
-  /// 
+  /// The memory's address.
   void* pMem;
-  /// 
+  /// The size in bytes.
   size_t size;
-  /// 
+  /// The kind of USM that it is.
   ur_usm_type_t memType;
-  /// 
+  /// The device that it lies on.
   ur_device_handle_t device;
 } ur_usm_pool_buffer_desc_t;
 
-/// 
+/// Device memory that has no address yet.
 typedef struct ur_physical_mem_handle_t_* ur_physical_mem_handle_t;
 
-/// 
+/// Queries about the unit of virtual memory.
 typedef enum ur_virtual_mem_granularity_info_t {
-  /// [size_t] 
+  /// [size_t] The smallest unit in bytes.
   UR_VIRTUAL_MEM_GRANULARITY_INFO_MINIMUM = 196864,
-  /// [size_t] 
+  /// [size_t] The unit in bytes that performs best.
   UR_VIRTUAL_MEM_GRANULARITY_INFO_RECOMMENDED = 196865,
   UR_VIRTUAL_MEM_GRANULARITY_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_virtual_mem_granularity_info_t;
 
-/// 
+/// Queries about a mapped range.
 typedef enum ur_virtual_mem_info_t {
-  /// [ur_virtual_mem_access_flags_t] 
+  /// [ur_virtual_mem_access_flags_t] What may be done with it.
   UR_VIRTUAL_MEM_INFO_ACCESS_MODE = 0,
   UR_VIRTUAL_MEM_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_virtual_mem_info_t;
 
-/// 
+/// Queries about physical memory.
 typedef enum ur_physical_mem_info_t {
-  /// [ur_context_handle_t] 
+  /// [ur_context_handle_t] The context that it belongs to.
   UR_PHYSICAL_MEM_INFO_CONTEXT = 0,
-  /// [ur_device_handle_t] 
+  /// [ur_device_handle_t] The device that it lies on.
   UR_PHYSICAL_MEM_INFO_DEVICE = 1,
-  /// [size_t] 
+  /// [size_t] Its size in bytes.
   UR_PHYSICAL_MEM_INFO_SIZE = 2,
-  /// [ur_physical_mem_properties_t] 
+  /// [ur_physical_mem_properties_t] The options that it was made with.
   UR_PHYSICAL_MEM_INFO_PROPERTIES = 3,
-  /// [uint32_t] 
+  /// [uint32_t] How many references it has, as an aid to finding leaks.
   UR_PHYSICAL_MEM_INFO_REFERENCE_COUNT = 4,
   UR_PHYSICAL_MEM_INFO_FORCE_UINT32 = 0x7fffffff
 } ur_physical_mem_info_t;
 
-/// 
+/// What may be done with a mapped range.
 typedef uint32_t ur_virtual_mem_access_flags_t;
 typedef enum ur_virtual_mem_access_flag_t {
-  /// 
+  /// Nothing.
   UR_VIRTUAL_MEM_ACCESS_FLAG_NONE = UR_BIT(0),
-  /// 
+  /// Reading and writing.
   UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE = UR_BIT(1),
-  /// 
+  /// Only reading.
   UR_VIRTUAL_MEM_ACCESS_FLAG_READ_ONLY = UR_BIT(2),
   UR_VIRTUAL_MEM_ACCESS_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_virtual_mem_access_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_VIRTUAL_MEM_ACCESS_FLAGS_MASK 0xfffffff8
 
-/// 
+/// Options of physical memory.
 typedef uint32_t ur_physical_mem_flags_t;
 typedef enum ur_physical_mem_flag_t {
-  /// 
+  /// Reserved.
   UR_PHYSICAL_MEM_FLAG_TBD = UR_BIT(0),
   UR_PHYSICAL_MEM_FLAG_FORCE_UINT32 = 0x7fffffff
 } ur_physical_mem_flag_t;
-/// The bits that no flag has.
+/// The bits that must not be set.
 #define UR_PHYSICAL_MEM_FLAGS_MASK 0xfffffffe
 
-/// 
+/// Options for new physical memory.
 typedef struct ur_physical_mem_properties_t {
-  /// 
+  /// Says which struct this is.
   ur_structure_type_t stype;
-  /// 
+  /// The next struct in the extension chain, or null.
   void* pNext;
-  /// 
+  /// Options.
   ur_physical_mem_flags_t flags;
 } ur_physical_mem_properties_t;
 
-/// 
+/// Lists the adapters, adding a reference to each one returned.
 /// - `INVALID_SIZE`: phAdapters is given but NumEntries is 0.
 UR_APIEXPORT ur_result_t UR_APICALL urAdapterGet(
-    /// [in] 
+    /// [in] How many handles the array has room for.
     uint32_t NumEntries,
-    /// [out, optional, length NumEntries] 
+    /// [out, optional, length NumEntries] Receives the adapters.
     ur_adapter_handle_t* phAdapters,
-    /// [out, optional] 
+    /// [out, optional] Receives how many adapters there are.
     uint32_t* pNumAdapters);
 
-/// 
+/// Drops a reference to an adapter.
 UR_APIEXPORT ur_result_t UR_APICALL urAdapterRelease(
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter);
 
-/// 
+/// Adds a reference to an adapter.
 UR_APIEXPORT ur_result_t UR_APICALL urAdapterRetain(
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter);
 
-/// 
+/// Explains the calling thread's last failure.
 UR_APIEXPORT ur_result_t UR_APICALL urAdapterGetLastError(
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [out] 
+    /// [out] Receives the message, which the adapter owns.
     const char** ppMessage,
-    /// [out] 
+    /// [out] Receives the driver's own code.
     int32_t* pError);
 
-/// 
+/// Answers a query about an adapter.
 /// - May answer `UNSUPPORTED_ENUMERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urAdapterGetInfo(
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [in] 
+    /// [in] The query.
     ur_adapter_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Sends the adapter's log messages to a function.
 UR_APIEXPORT ur_result_t UR_APICALL urAdapterSetLoggerCallback(
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [in] 
+    /// [in] The callback.
     ur_logger_callback_t pfnLoggerCallback,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* pUserData,
-    /// [in] 
+    /// [in] The least serious level to report.
     ur_logger_level_t level);
 
-/// 
+/// Changes which messages the log callback receives.
 UR_APIEXPORT ur_result_t UR_APICALL urAdapterSetLoggerCallbackLevel(
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [in] 
+    /// [in] The least serious level to report.
     ur_logger_level_t level);
 
-/// 
+/// Allocates device rows, spaced so that they can back an image.
 /// - `INVALID_VALUE`: the alignment is not a power of two.
 /// - `INVALID_USM_SIZE`: widthInBytes is 0.
 /// - May answer `INVALID_CONTEXT`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPitchedAllocExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in, optional] 
+    /// [in, optional] Alignment and hints.
     const ur_usm_desc_t* pUSMDesc,
-    /// [in, optional] 
+    /// [in, optional] The pool to allocate from.
     ur_usm_pool_handle_t pool,
-    /// [in] 
+    /// [in] The bytes in each row.
     size_t widthInBytes,
-    /// [in] 
+    /// [in] The number of rows.
     size_t height,
-    /// [in] 
+    /// [in] The bytes in a pixel.
     size_t elementSizeBytes,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem,
-    /// [out] 
+    /// [out] Receives the bytes from one row to the next.
     size_t* pResultPitch);
 
-/// 
+/// Destroys the handle of an unsampled image, but not its memory.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesUnsampledImageHandleDestroyExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image.
     ur_exp_image_native_handle_t hImage);
 
-/// 
+/// Destroys the handle of a sampled image, but not its memory.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesSampledImageHandleDestroyExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image.
     ur_exp_image_native_handle_t hImage);
 
-/// 
+/// Allocates memory for an image.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pImageDesc has an unknown type.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_IMAGE_SIZE`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesImageAllocateExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [out] 
+    /// [out] Receives the image's memory.
     ur_exp_image_mem_native_handle_t* phImageMem);
 
-/// 
+/// Frees an image's memory.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesImageFreeExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image's memory.
     ur_exp_image_mem_native_handle_t hImageMem);
 
-/// 
+/// Makes a handle through which kernels read and write pixels.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pImageDesc has an unknown type.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_IMAGE_SIZE`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesUnsampledImageCreateExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image's memory.
     ur_exp_image_mem_native_handle_t hImageMem,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [out] 
+    /// [out] Receives the handle for kernels.
     ur_exp_image_native_handle_t* phImage);
 
-/// 
+/// Makes a handle through which kernels sample an image.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pImageDesc has an unknown type.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_IMAGE_SIZE`, `INVALID_SAMPLER`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesSampledImageCreateExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image's memory.
     ur_exp_image_mem_native_handle_t hImageMem,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [in] 
+    /// [in] How the image is sampled.
     const ur_sampler_desc_t* pSamplerDesc,
-    /// [out] 
+    /// [out] Receives the handle for kernels.
     ur_exp_image_native_handle_t* phImage);
 
-/// 
+/// Copies a box of pixels between images or plain memory.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pSrcImageDesc has an unknown type.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pDstImageDesc has an unknown type.
 /// - May answer `INVALID_QUEUE`, `INVALID_VALUE`, `INVALID_IMAGE_SIZE`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesImageCopyExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] The source's shape and size.
     const ur_image_desc_t* pSrcImageDesc,
-    /// [in] 
+    /// [in] The destination's shape and size.
     const ur_image_desc_t* pDstImageDesc,
-    /// [in] 
+    /// [in] The layout of the source's pixels.
     const ur_image_format_t* pSrcImageFormat,
-    /// [in] 
+    /// [in] The layout of the destination's pixels.
     const ur_image_format_t* pDstImageFormat,
-    /// [in] 
+    /// [in] The box to copy.
     ur_exp_image_copy_region_t* pCopyRegion,
-    /// [in] 
+    /// [in] Where the two ends lie.
     ur_exp_image_copy_flags_t imageCopyFlags,
-    /// [in] 
+    /// [in] Which ends are images.
     ur_exp_image_copy_input_types_t imageCopyInputTypes,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Answers a query about an image's memory.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_SIZE`, `INVALID_DEVICE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesImageGetInfoExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The image's memory.
     ur_exp_image_mem_native_handle_t hImageMem,
-    /// [in] 
+    /// [in] The query.
     ur_image_info_t propName,
-    /// [out, optional] 
+    /// [out, optional] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Tells whether such an image can live in this kind of memory.
 /// - May answer `INVALID_DEVICE`, `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesGetImageMemoryHandleTypeSupportExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The kind of memory behind the image.
     ur_exp_image_mem_type_t imageMemHandleType,
-    /// [out] 
+    /// [out] Receives the answer.
     ur_bool_t* pSupportedRet);
 
-/// 
+/// Tells whether such an image can have an unsampled handle.
 /// - May answer `INVALID_DEVICE`, `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesGetImageUnsampledHandleSupportExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The kind of memory behind the image.
     ur_exp_image_mem_type_t imageMemHandleType,
-    /// [out] 
+    /// [out] Receives the answer.
     ur_bool_t* pSupportedRet);
 
-/// 
+/// Tells whether such an image can have a sampled handle.
 /// - May answer `INVALID_DEVICE`, `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesGetImageSampledHandleSupportExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The kind of memory behind the image.
     ur_exp_image_mem_type_t imageMemHandleType,
-    /// [out] 
+    /// [out] Receives the answer.
     ur_bool_t* pSupportedRet);
 
-/// 
+/// Gives the memory of one level of a mipmap.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesMipmapGetLevelExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The image's memory.
     ur_exp_image_mem_native_handle_t hImageMem,
-    /// [in] 
+    /// [in] The level, from 0 for the finest.
     uint32_t mipmapLevel,
-    /// [out] 
+    /// [out] Receives the image's memory.
     ur_exp_image_mem_native_handle_t* phImageMem);
 
-/// 
+/// Frees a mipmap's memory.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesMipmapFreeExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The mipmap's memory.
     ur_exp_image_mem_native_handle_t hMem);
 
-/// 
+/// Gives up the device address of imported memory.
 /// - May answer `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesFreeMappedLinearMemoryExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem);
 
-/// 
+/// Tells whether a device can import memory by this kind of handle.
 /// - May answer `INVALID_DEVICE`, `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesSupportsImportingHandleTypeExp(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The kind of operating-system handle.
     ur_exp_external_mem_type_t memHandleType,
-    /// [out] 
+    /// [out] Receives the answer.
     ur_bool_t* pSupportedRet);
 
-/// 
+/// Makes a buffer.
 /// - `INVALID_BUFFER_SIZE`: size is 0.
 /// - `INVALID_HOST_PTR`: a flag needs a host pointer and none is given.
 /// - `INVALID_HOST_PTR`: a host pointer is given but no flag uses it.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemBufferCreate(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Options.
     ur_mem_flags_t flags,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_buffer_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the buffer.
     ur_mem_handle_t* phBuffer);
 
-/// 
+/// Adds a reference to a buffer or image.
 /// - May answer `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemRetain(
-    /// [in] 
+    /// [in] The buffer or image.
     ur_mem_handle_t hMem);
 
-/// 
+/// Drops a reference to a buffer or image.
 /// - May answer `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemRelease(
-    /// [in] 
+    /// [in] The buffer or image.
     ur_mem_handle_t hMem);
 
-/// 
+/// Makes a buffer that is a view of part of another.
 /// - `INVALID_BUFFER_SIZE`: the region is empty.
 /// - May answer `INVALID_MEM_OBJECT`, `OBJECT_ALLOCATION_FAILURE`, `INVALID_VALUE`, `INVALID_HOST_PTR`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemBufferPartition(
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Options.
     ur_mem_flags_t flags,
-    /// [in] 
+    /// [in] How the part is described.
     ur_buffer_create_type_t bufferCreateType,
-    /// [in] 
+    /// [in] The part.
     const ur_buffer_region_t* pRegion,
-    /// [out] 
+    /// [out] Receives the buffer or image.
     ur_mem_handle_t* phMem);
 
-/// 
+/// Gives the driver's handle for a buffer or image.
 UR_APIEXPORT ur_result_t UR_APICALL urMemGetNativeHandle(
-    /// [in] 
+    /// [in] The buffer or image.
     ur_mem_handle_t hMem,
-    /// [in, optional] 
+    /// [in, optional] The device whose copy is meant, where each has its own.
     ur_device_handle_t hDevice,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeMem);
 
-/// 
+/// Wraps the driver's memory as a buffer.
 UR_APIEXPORT ur_result_t UR_APICALL urMemBufferCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeMem,
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_mem_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the buffer or image.
     ur_mem_handle_t* phMem);
 
-/// 
+/// Answers a query about a buffer or image.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemGetInfo(
-    /// [in] 
+    /// [in] The buffer or image.
     ur_mem_handle_t hMemory,
-    /// [in] 
+    /// [in] The query.
     ur_mem_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Makes an empty command buffer.
 /// - May answer `INVALID_CONTEXT`, `INVALID_DEVICE`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferCreateExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The command buffer's options.
     const ur_exp_command_buffer_desc_t* pCommandBufferDesc,
-    /// [out] 
+    /// [out] Receives the command buffer.
     ur_exp_command_buffer_handle_t* phCommandBuffer);
 
-/// 
+/// Adds a reference to a command buffer.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferRetainExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer);
 
-/// 
+/// Drops a reference to a command buffer.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferReleaseExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer);
 
-/// 
+/// Ends recording, so that the command buffer can run.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferFinalizeExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer);
 
-/// 
+/// Runs a finalized command buffer.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_QUEUE`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueCommandBufferExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Changes recorded launches for the runs to come.
 /// - `INVALID_NULL_HANDLE`: an update has a null hCommand.
 /// - `INVALID_SIZE`: no update is given.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_OPERATION`, `INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP`, `INVALID_MEM_OBJECT`, `INVALID_KERNEL_ARGUMENT_INDEX`, `INVALID_KERNEL_ARGUMENT_SIZE`, `INVALID_ENUMERATION`, `INVALID_WORK_DIMENSION`, `INVALID_WORK_GROUP_SIZE`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferUpdateKernelLaunchExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] How many launches change.
     uint32_t numKernelUpdates,
-    /// [in, length numKernelUpdates] 
+    /// [in, length numKernelUpdates] The changes to each launch.
     const ur_exp_command_buffer_update_kernel_launch_desc_t* pUpdateKernelLaunch);
 
-/// 
+/// Gives a recorded command a fresh event for the next run.
 /// - May answer `INVALID_OPERATION`, `INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferUpdateSignalEventExp(
-    /// [in] 
+    /// [in] The recorded command.
     ur_exp_command_buffer_command_handle_t hCommand,
-    /// [out] 
+    /// [out] Receives the event.
     ur_event_handle_t* phSignalEvent);
 
-/// 
+/// Replaces the events that a recorded command waits for.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_OPERATION`, `INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferUpdateWaitEventsExp(
-    /// [in] 
+    /// [in] The recorded command.
     ur_exp_command_buffer_command_handle_t hCommand,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList);
 
-/// 
+/// Answers a query about a command buffer.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_COMMAND_BUFFER_EXP`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferGetInfoExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The query.
     ur_exp_command_buffer_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Gives the driver's handle for a command buffer.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferGetNativeHandleExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeCommandBuffer);
 
-/// 
+/// Records a launch with the arguments that are set on the kernel.
 /// - `INVALID_WORK_DIMENSION`: workDim is not 1, 2 or 3.
 /// - `INVALID_VALUE`: phKernelAlternatives disagrees with numKernelAlternatives.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_KERNEL`, `INVALID_WORK_DIMENSION`, `INVALID_WORK_GROUP_SIZE`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_EVENT`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendKernelLaunchExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The number of dimensions.
     uint32_t workDim,
-    /// [in, optional, length workDim] 
+    /// [in, optional, length workDim] The first global index in each dimension.
     const size_t* pGlobalWorkOffset,
-    /// [in, length workDim] 
+    /// [in, length workDim] The work-items in each dimension.
     const size_t* pGlobalWorkSize,
-    /// [in, optional, length workDim] 
+    /// [in, optional, length workDim] The size of a work-group in each dimension.
     const size_t* pLocalWorkSize,
-    /// [in] 
+    /// [in] How many alternative kernels there are.
     uint32_t numKernelAlternatives,
-    /// [in, optional, length numKernelAlternatives] 
+    /// [in, optional, length numKernelAlternatives] The kernels that an update may switch to.
     ur_kernel_handle_t* phKernelAlternatives,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a copy between addresses.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: size is 0.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_MEM_OBJECT`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendUSMMemcpyExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a fill of USM.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: patternSize or size is 0.
@@ -3976,759 +3976,759 @@ UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendUSMMemcpyExp(
 /// - `INVALID_SIZE`: size is not a multiple of patternSize.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_MEM_OBJECT`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendUSMFillExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMemory,
-    /// [in] 
+    /// [in] The bytes to repeat.
     const void* pPattern,
-    /// [in] 
+    /// [in] The pattern's size in bytes.
     size_t patternSize,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a copy between buffers.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendMemBufferCopyExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The buffer to copy from.
     ur_mem_handle_t hSrcMem,
-    /// [in] 
+    /// [in] The buffer to copy to.
     ur_mem_handle_t hDstMem,
-    /// [in] 
+    /// [in] Where to start in the source.
     size_t srcOffset,
-    /// [in] 
+    /// [in] Where to start in the destination.
     size_t dstOffset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a copy from host memory to a buffer.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendMemBufferWriteExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a copy from a buffer to host memory.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendMemBufferReadExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a copy of a box between buffers.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendMemBufferCopyRectExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The buffer to copy from.
     ur_mem_handle_t hSrcMem,
-    /// [in] 
+    /// [in] The buffer to copy to.
     ur_mem_handle_t hDstMem,
-    /// [in] 
+    /// [in] Where the box starts in the source.
     ur_rect_offset_t srcOrigin,
-    /// [in] 
+    /// [in] Where the box starts in the destination.
     ur_rect_offset_t dstOrigin,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the source; 0 if packed.
     size_t srcRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the source; 0 if packed.
     size_t srcSlicePitch,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the destination; 0 if packed.
     size_t dstRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the destination; 0 if packed.
     size_t dstSlicePitch,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a copy of a box from host memory to a buffer.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendMemBufferWriteRectExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Where the box starts in the buffer.
     ur_rect_offset_t bufferOffset,
-    /// [in] 
+    /// [in] Where the box starts in host memory.
     ur_rect_offset_t hostOffset,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the buffer; 0 if packed.
     size_t bufferRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the buffer; 0 if packed.
     size_t bufferSlicePitch,
-    /// [in] 
+    /// [in] The bytes from one row to the next in host memory; 0 if packed.
     size_t hostRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in host memory; 0 if packed.
     size_t hostSlicePitch,
-    /// [in] 
+    /// [in] Where to copy from.
     void* pSrc,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a copy of a box from a buffer to host memory.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendMemBufferReadRectExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Where the box starts in the buffer.
     ur_rect_offset_t bufferOffset,
-    /// [in] 
+    /// [in] Where the box starts in host memory.
     ur_rect_offset_t hostOffset,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the buffer; 0 if packed.
     size_t bufferRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the buffer; 0 if packed.
     size_t bufferSlicePitch,
-    /// [in] 
+    /// [in] The bytes from one row to the next in host memory; 0 if packed.
     size_t hostRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in host memory; 0 if packed.
     size_t hostSlicePitch,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a fill of a buffer.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_SIZE`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendMemBufferFillExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] The bytes to repeat.
     const void* pPattern,
-    /// [in] 
+    /// [in] The pattern's size in bytes.
     size_t patternSize,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records a prefetch of shared memory.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: size is 0.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendUSMPrefetchExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The memory's address.
     const void* pMemory,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] Options.
     ur_usm_migration_flags_t flags,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Records advice on a range of USM.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: size is 0.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendUSMAdviseExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The memory's address.
     const void* pMemory,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How the memory will be used.
     ur_usm_advice_flags_t advice,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out, optional] 
+    /// [out, optional] Receives a handle for updating the command.
     ur_exp_command_buffer_command_handle_t* phCommand);
 
-/// 
+/// Lets the caller record commands through the driver's own API.
 /// - `INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP`: pSyncPointWaitList disagrees with numSyncPointsInWaitList.
 /// - May answer `INVALID_COMMAND_BUFFER_EXP`, `INVALID_COMMAND_BUFFER_SYNC_POINT_EXP`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urCommandBufferAppendNativeCommandExp(
-    /// [in] 
+    /// [in] The command buffer.
     ur_exp_command_buffer_handle_t hCommandBuffer,
-    /// [in] 
+    /// [in] The callback, which runs before this call returns.
     ur_exp_command_buffer_native_command_function_t pfnNativeCommand,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* pData,
-    /// [in, optional] 
+    /// [in, optional] A command buffer that the callback records into, to be nested.
     ur_exp_command_buffer_handle_t hChildCommandBuffer,
-    /// [in] 
+    /// [in] How many recorded commands to wait for.
     uint32_t numSyncPointsInWaitList,
-    /// [in, optional, length numSyncPointsInWaitList] 
+    /// [in, optional, length numSyncPointsInWaitList] The recorded commands to wait for.
     const ur_exp_command_buffer_sync_point_t* pSyncPointWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the command's sync point.
     ur_exp_command_buffer_sync_point_t* pSyncPoint);
 
-/// 
+/// Makes a context for some devices of one platform.
 /// - `INVALID_SIZE`: no device is given.
 /// - May answer `INVALID_NULL_HANDLE`, `OUT_OF_DEVICE_MEMORY`.
 UR_APIEXPORT ur_result_t UR_APICALL urContextCreate(
-    /// [in] 
+    /// [in] How many devices there are.
     uint32_t DeviceCount,
-    /// [in, length DeviceCount] 
+    /// [in, length DeviceCount] The devices.
     const ur_device_handle_t* phDevices,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_context_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the context.
     ur_context_handle_t* phContext);
 
-/// 
+/// Adds a reference to a context.
 UR_APIEXPORT ur_result_t UR_APICALL urContextRetain(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext);
 
-/// 
+/// Drops a reference to a context.
 UR_APIEXPORT ur_result_t UR_APICALL urContextRelease(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext);
 
-/// 
+/// Answers a query about a context.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urContextGetInfo(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The query.
     ur_context_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Gives the driver's handle for a context.
 UR_APIEXPORT ur_result_t UR_APICALL urContextGetNativeHandle(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeContext);
 
-/// 
+/// Wraps the driver's context.
 UR_APIEXPORT ur_result_t UR_APICALL urContextCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeContext,
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [in] 
+    /// [in] How many devices there are.
     uint32_t numDevices,
-    /// [in, optional, length numDevices] 
+    /// [in, optional, length numDevices] The devices.
     const ur_device_handle_t* phDevices,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_context_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the context.
     ur_context_handle_t* phContext);
 
-/// 
+/// Adds a function to run as the context is destroyed.
 UR_APIEXPORT ur_result_t UR_APICALL urContextSetExtendedDeleter(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The callback.
     ur_context_extended_deleter_t pfnDeleter,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// Lists a platform's devices of one kind.
 /// - `INVALID_SIZE`: phDevices is given but NumEntries is 0.
 /// - `INVALID_NULL_POINTER`: phDevices is null but NumEntries is not 0.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceGet(
-    /// [in] 
+    /// [in] The platform.
     ur_platform_handle_t hPlatform,
-    /// [in] 
+    /// [in] The kind of device to list.
     ur_device_type_t DeviceType,
-    /// [in] 
+    /// [in] How many handles the array has room for.
     uint32_t NumEntries,
-    /// [out, optional, length NumEntries] 
+    /// [out, optional, length NumEntries] Receives the devices.
     ur_device_handle_t* phDevices,
-    /// [out, optional] 
+    /// [out, optional] Receives how many devices there are.
     uint32_t* pNumDevices);
 
-/// 
+/// Answers a query about a device.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_DEVICE`.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceGetInfo(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The query.
     ur_device_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Adds a reference to a device.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceRetain(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice);
 
-/// 
+/// Drops a reference to a device.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceRelease(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice);
 
-/// 
+/// Splits a device into sub-devices.
 /// - `INVALID_NULL_POINTER`: pProperties holds a null list.
 /// - May answer `DEVICE_PARTITION_FAILED`, `INVALID_DEVICE_PARTITION_COUNT`.
 UR_APIEXPORT ur_result_t UR_APICALL urDevicePartition(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] How to split it.
     const ur_device_partition_properties_t* pProperties,
-    /// [in] 
+    /// [in] How many handles the array has room for.
     uint32_t NumDevices,
-    /// [out, optional, length NumDevices] 
+    /// [out, optional, length NumDevices] Receives the sub-devices.
     ur_device_handle_t* phSubDevices,
-    /// [out, optional] 
+    /// [out, optional] Receives how many sub-devices there are.
     uint32_t* pNumDevicesRet);
 
-/// 
+/// Picks the binary that suits a device best.
 /// - `INVALID_SIZE`: no binary is given.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceSelectBinary(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in, length NumBinaries] 
+    /// [in, length NumBinaries] The candidates.
     const ur_device_binary_t* pBinaries,
-    /// [in] 
+    /// [in] How many candidates there are.
     uint32_t NumBinaries,
-    /// [out] 
+    /// [out] Receives the index of the best.
     uint32_t* pSelectedBinary);
 
-/// 
+/// Gives the driver's handle for a device.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceGetNativeHandle(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeDevice);
 
-/// 
+/// Wraps the driver's device.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeDevice,
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_device_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the device.
     ur_device_handle_t* phDevice);
 
-/// 
+/// Reads the device's and the host's clocks at one moment.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceGetGlobalTimestamps(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [out, optional] 
+    /// [out, optional] Receives the device's time in nanoseconds.
     uint64_t* pDeviceTimestamp,
-    /// [out, optional] 
+    /// [out, optional] Receives the host's time in nanoseconds.
     uint64_t* pHostTimestamp);
 
-/// 
+/// Waits until all work on a device has ended.
 /// - May answer `INVALID_DEVICE`.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceWaitExp(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice);
 
-/// 
+/// Enqueues a marker that ends after the listed events or, with none, all earlier commands.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueEventsWait(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Like `urEnqueueEventsWait`, and later commands wait for it.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueEventsWaitWithBarrier(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies from host memory to a program's global variable.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `IN_EVENT_LIST_EXEC_STATUS`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueDeviceGlobalVariableWrite(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The variable's name.
     const char* name,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingWrite,
-    /// [in] 
+    /// [in] The bytes to copy.
     size_t count,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies from a program's global variable to host memory.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `IN_EVENT_LIST_EXEC_STATUS`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueDeviceGlobalVariableRead(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The variable's name.
     const char* name,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingRead,
-    /// [in] 
+    /// [in] The bytes to copy.
     size_t count,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Takes data out of a program's host pipe.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `IN_EVENT_LIST_EXEC_STATUS`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueReadHostPipe(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The pipe's name.
     const char* pipe_symbol,
-    /// [in] 
+    /// [in] Whether to wait until the command has ended.
     bool blocking,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Puts data into a program's host pipe.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `IN_EVENT_LIST_EXEC_STATUS`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueWriteHostPipe(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The pipe's name.
     const char* pipe_symbol,
-    /// [in] 
+    /// [in] Whether to wait until the command has ended.
     bool blocking,
-    /// [in] 
+    /// [in] Where to copy from.
     void* pSrc,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Enqueues a command whose event holds the device's time, even without profiling.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueTimestampRecordingExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] Whether to wait until the command has ended.
     bool blocking,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out] 
+    /// [out] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Runs a function on the host in queue order.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueHostTaskExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The function to run.
     ur_exp_host_task_function_t pfnHostTask,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* data,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_exp_host_task_properties_t* pProperties,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Like `urEnqueueEventsWaitWithBarrier`, with options.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueEventsWaitWithBarrierExt(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_exp_enqueue_ext_properties_t* pProperties,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [in and out, optional] 
+    /// [in and out, optional] Receives the event. Since 2026.2 it may hold a reusable event to signal instead.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Lets the caller submit work through the driver's own API, in queue order.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_EVENT_WAIT_LIST`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueNativeCommandExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The callback that submits the work.
     ur_exp_enqueue_native_command_function_t pfnNativeEnqueue,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* data,
-    /// [in] 
+    /// [in] How many buffers the work uses.
     uint32_t numMemsInMemList,
-    /// [in, optional, length numMemsInMemList] 
+    /// [in, optional, length numMemsInMemList] The buffers that the work uses.
     const ur_mem_handle_t* phMemList,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_exp_enqueue_native_command_properties_t* pProperties,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies from a buffer to host memory.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`, `INVALID_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferRead(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingRead,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies from host memory to a buffer.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`, `INVALID_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferWrite(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingWrite,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies a box from a buffer to host memory.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: the region is empty.
 /// - `INVALID_SIZE`: bufferRowPitch is less than the width.
@@ -4739,36 +4739,36 @@ UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferWrite(
 /// - `INVALID_SIZE`: hostSlicePitch is not a whole number of rows.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferReadRect(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingRead,
-    /// [in] 
+    /// [in] Where the box starts in the buffer.
     ur_rect_offset_t bufferOrigin,
-    /// [in] 
+    /// [in] Where the box starts in host memory.
     ur_rect_offset_t hostOrigin,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the buffer; 0 if packed.
     size_t bufferRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the buffer; 0 if packed.
     size_t bufferSlicePitch,
-    /// [in] 
+    /// [in] The bytes from one row to the next in host memory; 0 if packed.
     size_t hostRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in host memory; 0 if packed.
     size_t hostSlicePitch,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies a box from host memory to a buffer.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: the region is empty.
 /// - `INVALID_SIZE`: bufferRowPitch is less than the width.
@@ -4779,59 +4779,59 @@ UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferReadRect(
 /// - `INVALID_SIZE`: hostSlicePitch is not a whole number of rows.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferWriteRect(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingWrite,
-    /// [in] 
+    /// [in] Where the box starts in the buffer.
     ur_rect_offset_t bufferOrigin,
-    /// [in] 
+    /// [in] Where the box starts in host memory.
     ur_rect_offset_t hostOrigin,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the buffer; 0 if packed.
     size_t bufferRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the buffer; 0 if packed.
     size_t bufferSlicePitch,
-    /// [in] 
+    /// [in] The bytes from one row to the next in host memory; 0 if packed.
     size_t hostRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in host memory; 0 if packed.
     size_t hostSlicePitch,
-    /// [in] 
+    /// [in] Where to copy from.
     void* pSrc,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies between buffers.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`, `INVALID_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferCopy(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer to copy from.
     ur_mem_handle_t hBufferSrc,
-    /// [in] 
+    /// [in] The buffer to copy to.
     ur_mem_handle_t hBufferDst,
-    /// [in] 
+    /// [in] Where to start in the source.
     size_t srcOffset,
-    /// [in] 
+    /// [in] Where to start in the destination.
     size_t dstOffset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies a box between buffers.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: the region is empty.
 /// - `INVALID_SIZE`: srcRowPitch is less than the width.
@@ -4842,34 +4842,34 @@ UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferCopy(
 /// - `INVALID_SIZE`: dstSlicePitch is not a whole number of rows.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferCopyRect(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer to copy from.
     ur_mem_handle_t hBufferSrc,
-    /// [in] 
+    /// [in] The buffer to copy to.
     ur_mem_handle_t hBufferDst,
-    /// [in] 
+    /// [in] Where the box starts in the source.
     ur_rect_offset_t srcOrigin,
-    /// [in] 
+    /// [in] Where the box starts in the destination.
     ur_rect_offset_t dstOrigin,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the source; 0 if packed.
     size_t srcRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the source; 0 if packed.
     size_t srcSlicePitch,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the destination; 0 if packed.
     size_t dstRowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in the destination; 0 if packed.
     size_t dstSlicePitch,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Repeats a pattern over a range of a buffer.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: patternSize or size is 0.
 /// - `INVALID_SIZE`: the pattern is longer than size.
@@ -4878,149 +4878,149 @@ UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferCopyRect(
 /// - `INVALID_SIZE`: offset is not a multiple of patternSize.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferFill(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] The bytes to repeat.
     const void* pPattern,
-    /// [in] 
+    /// [in] The pattern's size in bytes.
     size_t patternSize,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Makes a range of a buffer reachable by the host.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`, `INVALID_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemBufferMap(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer.
     ur_mem_handle_t hBuffer,
-    /// [in] 
+    /// [in] Whether to wait until the mapping is ready.
     bool blockingMap,
-    /// [in] 
+    /// [in] What the host will do with the range.
     ur_map_flags_t mapFlags,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent,
-    /// [out] 
+    /// [out] Receives the host address.
     void** ppRetMap);
 
-/// 
+/// Ends a mapping, and hands the host's writes to the device.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemUnmap(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The buffer or image.
     ur_mem_handle_t hMem,
-    /// [in] 
+    /// [in] The address that the mapping gave.
     void* pMappedPtr,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Repeats a pattern over a range of USM.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: patternSize or size is 0.
 /// - `INVALID_SIZE`: the pattern is longer than size.
 /// - `INVALID_SIZE`: size is not a multiple of patternSize.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMFill(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem,
-    /// [in] 
+    /// [in] The pattern's size in bytes.
     size_t patternSize,
-    /// [in] 
+    /// [in] The bytes to repeat.
     const void* pPattern,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies between addresses in USM or host memory.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: size is 0.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMMemcpy(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] Whether to wait until the command has ended.
     bool blocking,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Moves shared memory ahead of its use.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: size is 0.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMPrefetch(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The memory's address.
     const void* pMem,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] Options.
     ur_usm_migration_flags_t flags,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Tells the driver how a range of USM will be used.
 /// - `INVALID_SIZE`: size is 0.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMAdvise(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The memory's address.
     const void* pMem,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] How the memory will be used.
     ur_usm_advice_flags_t advice,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Repeats a pattern over rows of USM.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: pitch is 0.
 /// - `INVALID_SIZE`: pitch is less than width.
@@ -5032,28 +5032,28 @@ UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMAdvise(
 /// - `INVALID_SIZE`: the area is not a whole number of patterns.
 /// - May answer `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMFill2D(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem,
-    /// [in] 
+    /// [in] The bytes from one row to the next.
     size_t pitch,
-    /// [in] 
+    /// [in] The pattern's size in bytes.
     size_t patternSize,
-    /// [in] 
+    /// [in] The bytes to repeat.
     const void* pPattern,
-    /// [in] 
+    /// [in] The bytes in each row.
     size_t width,
-    /// [in] 
+    /// [in] The number of rows.
     size_t height,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies rows between addresses in USM or host memory.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: srcPitch is 0.
 /// - `INVALID_SIZE`: dstPitch is 0.
@@ -5062,348 +5062,348 @@ UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMFill2D(
 /// - `INVALID_SIZE`: height is 0.
 /// - May answer `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMMemcpy2D(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] Whether to wait until the command has ended.
     bool blocking,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the destination.
     size_t dstPitch,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] The bytes from one row to the next in the source.
     size_t srcPitch,
-    /// [in] 
+    /// [in] The bytes in each row.
     size_t width,
-    /// [in] 
+    /// [in] The number of rows.
     size_t height,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Answers a query about an event.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEventGetInfo(
-    /// [in] 
+    /// [in] The event.
     ur_event_handle_t hEvent,
-    /// [in] 
+    /// [in] The query.
     ur_event_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Gives the time of one moment in a command's life.
 /// - `INVALID_VALUE`: pPropValue disagrees with propSize.
 /// - May answer `PROFILING_INFO_NOT_AVAILABLE`, `INVALID_EVENT`, `UNSUPPORTED_ENUMERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urEventGetProfilingInfo(
-    /// [in] 
+    /// [in] The event.
     ur_event_handle_t hEvent,
-    /// [in] 
+    /// [in] The query.
     ur_profiling_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Waits until the events' commands have ended.
 /// - `INVALID_VALUE`: no event is given.
 /// - May answer `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_EVENT`, `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEventWait(
-    /// [in] 
+    /// [in] How many events there are.
     uint32_t numEvents,
-    /// [in, length numEvents] 
+    /// [in, length numEvents] The events to wait for.
     const ur_event_handle_t* phEventWaitList);
 
-/// 
+/// Adds a reference to an event.
 /// - May answer `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEventRetain(
-    /// [in] 
+    /// [in] The event.
     ur_event_handle_t hEvent);
 
-/// 
+/// Drops a reference to an event.
 /// - May answer `INVALID_EVENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEventRelease(
-    /// [in] 
+    /// [in] The event.
     ur_event_handle_t hEvent);
 
-/// 
+/// Gives the driver's handle for an event.
 UR_APIEXPORT ur_result_t UR_APICALL urEventGetNativeHandle(
-    /// [in] 
+    /// [in] The event.
     ur_event_handle_t hEvent,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeEvent);
 
-/// 
+/// Wraps the driver's event.
 UR_APIEXPORT ur_result_t UR_APICALL urEventCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeEvent,
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_event_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Has a function called once the event reaches a state.
 /// - `UNSUPPORTED_ENUMERATION`: no callback can be set for the queued state.
 UR_APIEXPORT ur_result_t UR_APICALL urEventSetCallback(
-    /// [in] 
+    /// [in] The event.
     ur_event_handle_t hEvent,
-    /// [in] 
+    /// [in] The state of the command.
     ur_execution_info_t execStatus,
-    /// [in] 
+    /// [in] The callback.
     ur_event_callback_t pfnNotify,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// Imports memory that another API exported.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesImportExternalMemoryExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] The kind of operating-system handle.
     ur_exp_external_mem_type_t memHandleType,
-    /// [in] 
+    /// [in] Names the memory.
     ur_exp_external_mem_desc_t* pExternalMemDesc,
-    /// [out] 
+    /// [out] Receives the imported memory.
     ur_exp_external_mem_handle_t* phExternalMem);
 
-/// 
+/// Views imported memory as an image's memory.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pImageDesc has an unknown type.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_IMAGE_SIZE`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesMapExternalArrayExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [in] 
+    /// [in] The imported memory.
     ur_exp_external_mem_handle_t hExternalMem,
-    /// [out] 
+    /// [out] Receives the image's memory.
     ur_exp_image_mem_native_handle_t* phImageMem);
 
-/// 
+/// Gives a range of imported memory a device address.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_IMAGE_SIZE`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesMapExternalLinearMemoryExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] Where to start, in bytes.
     uint64_t offset,
-    /// [in] 
+    /// [in] The size in bytes.
     uint64_t size,
-    /// [in] 
+    /// [in] The imported memory.
     ur_exp_external_mem_handle_t hExternalMem,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppRetMem);
 
-/// 
+/// Lets go of imported memory.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesReleaseExternalMemoryExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The imported memory.
     ur_exp_external_mem_handle_t hExternalMem);
 
-/// 
+/// Imports a semaphore that another API exported.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesImportExternalSemaphoreExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The kind of operating-system handle.
     ur_exp_external_semaphore_type_t semHandleType,
-    /// [in] 
+    /// [in] Names the semaphore.
     ur_exp_external_semaphore_desc_t* pExternalSemaphoreDesc,
-    /// [out] 
+    /// [out] Receives the imported semaphore.
     ur_exp_external_semaphore_handle_t* phExternalSemaphore);
 
-/// 
+/// Lets go of an imported semaphore.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesReleaseExternalSemaphoreExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The imported semaphore.
     ur_exp_external_semaphore_handle_t hExternalSemaphore);
 
-/// 
+/// Has a queue wait for an imported semaphore.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesWaitExternalSemaphoreExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The imported semaphore.
     ur_exp_external_semaphore_handle_t hSemaphore,
-    /// [in] 
+    /// [in] Whether `waitValue` applies.
     bool hasWaitValue,
-    /// [in] 
+    /// [in] The value that the semaphore must reach.
     uint64_t waitValue,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Has a queue signal an imported semaphore.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urBindlessImagesSignalExternalSemaphoreExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The imported semaphore.
     ur_exp_external_semaphore_handle_t hSemaphore,
-    /// [in] 
+    /// [in] Whether `signalValue` applies.
     bool hasSignalValue,
-    /// [in] 
+    /// [in] The value to give the semaphore.
     uint64_t signalValue,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Makes an empty graph.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphCreateExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [out] 
+    /// [out] Receives the graph.
     ur_exp_graph_handle_t* phGraph);
 
-/// 
+/// Starts capturing a queue's commands into a new graph instead of running them.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueBeginGraphCaptureExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue);
 
-/// 
+/// Starts capturing a queue's commands into a given graph.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueBeginCaptureIntoGraphExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph);
 
-/// 
+/// Stops capturing, and gives the graph.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueEndGraphCaptureExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [out] 
+    /// [out] Receives the graph.
     ur_exp_graph_handle_t* phGraph);
 
-/// 
+/// Makes a runnable form of a graph.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphInstantiateGraphExp(
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph,
-    /// [out] 
+    /// [out] Receives the executable graph.
     ur_exp_executable_graph_handle_t* phExecGraph);
 
-/// 
+/// Runs an executable graph.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueGraphExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The graph.
     ur_exp_executable_graph_handle_t hGraph,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Destroys a graph.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphDestroyExp(
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph);
 
-/// 
+/// Destroys an executable graph.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphExecutableGraphDestroyExp(
-    /// [in] 
+    /// [in] The executable graph.
     ur_exp_executable_graph_handle_t hExecutableGraph);
 
-/// 
+/// Tells whether a queue is capturing.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueIsGraphCaptureEnabledExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [out] 
+    /// [out] Receives the answer.
     bool* pResult);
 
-/// 
+/// Gives the graph that a queue is capturing into.
 /// - May answer `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueGetGraphExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [out] 
+    /// [out] Receives the graph.
     ur_exp_graph_handle_t* phGraph);
 
-/// 
+/// Tells whether a graph has no commands.
 /// - May answer `INVALID_GRAPH`.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphIsEmptyExp(
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph,
-    /// [out] 
+    /// [out] Receives the answer.
     bool* pResult);
 
-/// 
+/// Gives a number that identifies a graph.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphGetIdExp(
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph,
-    /// [out] 
+    /// [out] Receives the number.
     uint64_t* pGraphId);
 
-/// 
+/// Adds a function to run as the graph is destroyed.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphSetDestructionCallbackExp(
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph,
-    /// [in] 
+    /// [in] The callback.
     ur_exp_graph_destruction_callback_t pfnCallback,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// Writes a description of a graph to a file.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphDumpContentsExp(
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph,
-    /// [in] 
+    /// [in] The file to write.
     const char* filePath);
 
-/// 
+/// Gives the driver's handle for a graph.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphGetNativeHandleExp(
-    /// [in] 
+    /// [in] The graph.
     ur_exp_graph_handle_t hGraph,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeGraph);
 
-/// 
+/// Gives the driver's handle for an executable graph.
 UR_APIEXPORT ur_result_t UR_APICALL urGraphExecutableGraphGetNativeHandleExp(
-    /// [in] 
+    /// [in] The executable graph.
     ur_exp_executable_graph_handle_t hExecutableGraph,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeExecutableGraph);
 
-/// 
+/// Makes an image.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pImageDesc has the wrong stype.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pImageDesc has a type that this call cannot make.
 /// - `INVALID_IMAGE_FORMAT_DESCRIPTOR`: pImageDesc asks for mip levels.
@@ -5414,1425 +5414,1425 @@ UR_APIEXPORT ur_result_t UR_APICALL urGraphExecutableGraphGetNativeHandleExp(
 /// - `INVALID_HOST_PTR`: pHost is given but no flag uses it.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_IMAGE_SIZE`, `INVALID_OPERATION`, `UNSUPPORTED_IMAGE_FORMAT`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemImageCreate(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Options.
     ur_mem_flags_t flags,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [in, optional] 
+    /// [in, optional] The host memory that the flags refer to.
     void* pHost,
-    /// [out] 
+    /// [out] Receives the buffer or image.
     ur_mem_handle_t* phMem);
 
-/// 
+/// Wraps the driver's image.
 UR_APIEXPORT ur_result_t UR_APICALL urMemImageCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeMem,
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The layout of a pixel.
     const ur_image_format_t* pImageFormat,
-    /// [in] 
+    /// [in] The image's shape and size.
     const ur_image_desc_t* pImageDesc,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_mem_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the buffer or image.
     ur_mem_handle_t* phMem);
 
-/// 
+/// Answers a query about an image.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemImageGetInfo(
-    /// [in] 
+    /// [in] The buffer or image.
     ur_mem_handle_t hMemory,
-    /// [in] 
+    /// [in] The query.
     ur_image_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Copies from an image to host memory.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: the region is empty.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemImageRead(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The image.
     ur_mem_handle_t hImage,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingRead,
-    /// [in] 
+    /// [in] Where the region starts.
     ur_rect_offset_t origin,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in host memory; 0 if packed.
     size_t rowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in host memory; 0 if packed.
     size_t slicePitch,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies from host memory to an image.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: the region is empty.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemImageWrite(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The image.
     ur_mem_handle_t hImage,
-    /// [in] 
+    /// [in] Whether to wait until the copy has ended.
     bool blockingWrite,
-    /// [in] 
+    /// [in] Where the region starts.
     ur_rect_offset_t origin,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] The bytes from one row to the next in host memory; 0 if packed.
     size_t rowPitch,
-    /// [in] 
+    /// [in] The bytes from one slice to the next in host memory; 0 if packed.
     size_t slicePitch,
-    /// [in] 
+    /// [in] Where to copy from.
     void* pSrc,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Copies between images.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_SIZE`: the region is empty.
 /// - May answer `INVALID_QUEUE`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueMemImageCopy(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The image to copy from.
     ur_mem_handle_t hImageSrc,
-    /// [in] 
+    /// [in] The image to copy to.
     ur_mem_handle_t hImageDst,
-    /// [in] 
+    /// [in] Where the box starts in the source.
     ur_rect_offset_t srcOrigin,
-    /// [in] 
+    /// [in] Where the box starts in the destination.
     ur_rect_offset_t dstOrigin,
-    /// [in] 
+    /// [in] The size of the box.
     ur_rect_region_t region,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Gives bytes with which another process can open a USM allocation.
 /// - May answer `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urIPCGetMemHandleExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem,
-    /// [out, optional] 
+    /// [out, optional] Receives the bytes to send to the other process.
     void** ppIPCMemHandleData,
-    /// [out, optional] 
+    /// [out, optional] Receives how many bytes there are.
     size_t* pIPCMemHandleDataSizeRet);
 
-/// 
+/// Frees the bytes from `urIPCGetMemHandleExp`.
 /// - May answer `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urIPCPutMemHandleExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The bytes that the exporting process was given.
     void* pIPCMemHandleData);
 
-/// 
+/// Maps another process's USM allocation.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urIPCOpenMemHandleExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The bytes that the exporting process was given.
     void* pIPCMemHandleData,
-    /// [in] 
+    /// [in] How many bytes there are.
     size_t ipcMemHandleDataSize,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem);
 
-/// 
+/// Unmaps another process's USM allocation.
 /// - May answer `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urIPCCloseMemHandleExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem);
 
-/// 
+/// Looks up a kernel in a built program.
 /// - May answer `INVALID_KERNEL_NAME`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelCreate(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The kernel's name.
     const char* pKernelName,
-    /// [out] 
+    /// [out] Receives the kernel.
     ur_kernel_handle_t* phKernel);
 
-/// 
+/// Answers a query about a kernel.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_KERNEL`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelGetInfo(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The query.
     ur_kernel_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Answers a query about a kernel's work-groups on one device.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelGetGroupInfo(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The query.
     ur_kernel_group_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Answers a query about a kernel's sub-groups on one device.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelGetSubGroupInfo(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The query.
     ur_kernel_sub_group_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Adds a reference to a kernel.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelRetain(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel);
 
-/// 
+/// Drops a reference to a kernel.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelRelease(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel);
 
-/// 
+/// Changes a setting that affects how a kernel runs.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSetExecInfo(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The setting.
     ur_kernel_exec_info_t propName,
-    /// [in] 
+    /// [in] The value's size in bytes.
     size_t propSize,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_kernel_exec_info_properties_t* pProperties,
-    /// [in] 
+    /// [in] The value.
     const void* pPropValue);
 
-/// 
+/// Sets specialization constants for one kernel.
 /// - `INVALID_SIZE`: count is 0.
 /// - May answer `INVALID_VALUE`, `INVALID_SPEC_ID`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSetSpecializationConstants(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] How many items the list has.
     uint32_t count,
-    /// [in, length count] 
+    /// [in, length count] The values.
     const ur_specialization_constant_info_t* pSpecConstants);
 
-/// 
+/// Gives the driver's handle for a kernel.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelGetNativeHandle(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeKernel);
 
-/// 
+/// Wraps the driver's kernel.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeKernel,
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] The program.
     ur_program_handle_t hProgram,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_kernel_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the kernel.
     ur_kernel_handle_t* phKernel);
 
-/// 
+/// Proposes a work-group size for a launch.
 /// - `INVALID_WORK_DIMENSION`: numWorkDim is not 1, 2 or 3.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelGetSuggestedLocalWorkSize(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The number of dimensions.
     uint32_t numWorkDim,
-    /// [in, length numWorkDim] 
+    /// [in, length numWorkDim] The first global index in each dimension.
     const size_t* pGlobalWorkOffset,
-    /// [in, length numWorkDim] 
+    /// [in, length numWorkDim] The work-items in each dimension.
     const size_t* pGlobalWorkSize,
-    /// [out, length numWorkDim] 
+    /// [out, length numWorkDim] Receives the work-group size in each dimension.
     size_t* pSuggestedLocalWorkSize);
 
-/// 
+/// Gives how many work-groups a cooperative launch can have.
 /// - `INVALID_WORK_DIMENSION`: workDim is not 1, 2 or 3.
 /// - May answer `INVALID_KERNEL`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSuggestMaxCooperativeGroupCount(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The number of dimensions.
     uint32_t workDim,
-    /// [in, length workDim] 
+    /// [in, length workDim] The size of a work-group in each dimension.
     const size_t* pLocalWorkSize,
-    /// [in] 
+    /// [in] The bytes of local memory added at launch.
     size_t dynamicSharedMemorySize,
-    /// [out] 
+    /// [out] Receives the number of work-groups.
     uint32_t* pGroupCountRet);
 
-/// 
+/// Sets an argument to a copy of some bytes.
 /// - May answer `INVALID_KERNEL_ARGUMENT_INDEX`, `INVALID_KERNEL_ARGUMENT_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSetArgValue(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The argument's position, from 0.
     uint32_t argIndex,
-    /// [in] 
+    /// [in] The argument's size in bytes.
     size_t argSize,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_kernel_arg_value_properties_t* pProperties,
-    /// [in] 
+    /// [in] The bytes to pass.
     const void* pArgValue);
 
-/// 
+/// Sets an argument to local memory of a given size.
 /// - May answer `INVALID_KERNEL_ARGUMENT_INDEX`, `INVALID_KERNEL_ARGUMENT_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSetArgLocal(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The argument's position, from 0.
     uint32_t argIndex,
-    /// [in] 
+    /// [in] The argument's size in bytes.
     size_t argSize,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_kernel_arg_local_properties_t* pProperties);
 
-/// 
+/// Sets an argument to an address.
 /// - May answer `INVALID_KERNEL_ARGUMENT_INDEX`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSetArgPointer(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The argument's position, from 0.
     uint32_t argIndex,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_kernel_arg_pointer_properties_t* pProperties,
-    /// [in, optional] 
+    /// [in, optional] The address to pass.
     const void* pArgValue);
 
-/// 
+/// Sets an argument to a sampler.
 /// - May answer `INVALID_KERNEL_ARGUMENT_INDEX`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSetArgSampler(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The argument's position, from 0.
     uint32_t argIndex,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_kernel_arg_sampler_properties_t* pProperties,
-    /// [in] 
+    /// [in] The object to pass.
     ur_sampler_handle_t hArgValue);
 
-/// 
+/// Sets an argument to a buffer or image.
 /// - May answer `INVALID_KERNEL_ARGUMENT_INDEX`.
 UR_APIEXPORT ur_result_t UR_APICALL urKernelSetArgMemObj(
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The argument's position, from 0.
     uint32_t argIndex,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_kernel_arg_mem_obj_properties_t* pProperties,
-    /// [in, optional] 
+    /// [in, optional] The object to pass.
     ur_mem_handle_t hArgValue);
 
-/// 
+/// Runs a kernel with the given arguments.
 /// - `INVALID_WORK_DIMENSION`: workDim is not 1, 2 or 3.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - `INVALID_WORK_GROUP_SIZE`: a work-group size is 0.
 /// - May answer `INVALID_QUEUE`, `INVALID_KERNEL`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_VALUE`, `INVALID_KERNEL_ARGS`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueKernelLaunchWithArgsExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The number of dimensions.
     uint32_t workDim,
-    /// [in, optional, length workDim] 
+    /// [in, optional, length workDim] The first global index in each dimension.
     const size_t* pGlobalWorkOffset,
-    /// [in, length workDim] 
+    /// [in, length workDim] The work-items in each dimension.
     const size_t* pGlobalWorkSize,
-    /// [in, optional, length workDim] 
+    /// [in, optional, length workDim] The size of a work-group in each dimension.
     const size_t* pLocalWorkSize,
-    /// [in] 
+    /// [in] How many arguments there are.
     uint32_t numArgs,
-    /// [in, optional, length numArgs] 
+    /// [in, optional, length numArgs] The kernel's arguments.
     const ur_exp_kernel_arg_properties_t* pArgs,
-    /// [in, optional] 
+    /// [in, optional] Options for the launch.
     const ur_kernel_launch_ext_properties_t* launchPropList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Runs a kernel with the arguments that are set on it.
 /// - `INVALID_WORK_DIMENSION`: workDim is not 1, 2 or 3.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 /// - May answer `INVALID_QUEUE`, `INVALID_KERNEL`, `INVALID_EVENT`, `IN_EVENT_LIST_EXEC_STATUS`, `INVALID_WORK_DIMENSION`, `INVALID_WORK_GROUP_SIZE`, `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueKernelLaunch(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The kernel.
     ur_kernel_handle_t hKernel,
-    /// [in] 
+    /// [in] The number of dimensions.
     uint32_t workDim,
-    /// [in, optional, length workDim] 
+    /// [in, optional, length workDim] The first global index in each dimension.
     const size_t* pGlobalWorkOffset,
-    /// [in, length workDim] 
+    /// [in, length workDim] The work-items in each dimension.
     const size_t* pGlobalWorkSize,
-    /// [in, optional, length workDim] 
+    /// [in, optional, length workDim] The size of a work-group in each dimension.
     const size_t* pLocalWorkSize,
-    /// [in, optional] 
+    /// [in, optional] Options for the launch.
     const ur_kernel_launch_ext_properties_t* launchPropList,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Makes an empty set of loader settings.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderConfigCreate(
-    /// [out] 
+    /// [out] Receives the settings.
     ur_loader_config_handle_t* phLoaderConfig);
 
-/// 
+/// Adds a reference to loader settings.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderConfigRetain(
-    /// [in] 
+    /// [in] The loader's settings.
     ur_loader_config_handle_t hLoaderConfig);
 
-/// 
+/// Drops a reference to loader settings.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderConfigRelease(
-    /// [in] 
+    /// [in] The loader's settings.
     ur_loader_config_handle_t hLoaderConfig);
 
-/// 
+/// Answers a query about loader settings.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_DEVICE`.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderConfigGetInfo(
-    /// [in] 
+    /// [in] The loader's settings.
     ur_loader_config_handle_t hLoaderConfig,
-    /// [in] 
+    /// [in] The query.
     ur_loader_config_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Turns on a layer by name.
 /// - May answer `LAYER_NOT_PRESENT`.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderConfigEnableLayer(
-    /// [in] 
+    /// [in] The loader's settings.
     ur_loader_config_handle_t hLoaderConfig,
-    /// [in] 
+    /// [in] The layer's name.
     const char* pLayerName);
 
-/// 
+/// Sets the function that tells tracers where calls come from.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderConfigSetCodeLocationCallback(
-    /// [in] 
+    /// [in] The loader's settings.
     ur_loader_config_handle_t hLoaderConfig,
-    /// [in] 
+    /// [in] The callback.
     ur_code_location_callback_t pfnCodeloc,
-    /// [in, optional] 
+    /// [in, optional] The caller's own pointer, handed to the callback.
     void* pUserData);
 
-/// 
+/// Asks for a mock adapter in place of the real ones.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderConfigSetMockingEnabled(
-    /// [in] 
+    /// [in] The loader's settings.
     ur_loader_config_handle_t hLoaderConfig,
-    /// [in] 
+    /// [in] Whether to turn it on.
     ur_bool_t enable);
 
-/// 
+/// Starts the loader. It must come before any call that finds adapters.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderInit(
-    /// [in] 
+    /// [in] The kinds of device to start.
     ur_device_init_flags_t device_flags,
-    /// [in, optional] 
+    /// [in, optional] The loader's settings.
     ur_loader_config_handle_t hLoaderConfig);
 
-/// 
+/// Undoes one `urLoaderInit`.
 UR_APIEXPORT ur_result_t UR_APICALL urLoaderTearDown(void);
 
-/// 
+/// Lists a platform's devices that `ONEAPI_DEVICE_SELECTOR` lets through.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urDeviceGetSelected(
-    /// [in] 
+    /// [in] The platform.
     ur_platform_handle_t hPlatform,
-    /// [in] 
+    /// [in] The kind of device to list.
     ur_device_type_t DeviceType,
-    /// [in] 
+    /// [in] How many handles the array has room for.
     uint32_t NumEntries,
-    /// [out, optional, length NumEntries] 
+    /// [out, optional, length NumEntries] Receives the devices.
     ur_device_handle_t* phDevices,
-    /// [out, optional] 
+    /// [out, optional] Receives how many devices there are.
     uint32_t* pNumDevices);
 
-/// 
+/// Allocates device memory that can be exported.
 /// - `UNSUPPORTED_ALIGNMENT`: alignment is not a power of two.
 /// - `INVALID_USM_SIZE`: size is 0.
 /// - May answer `INVALID_VALUE`, `UNSUPPORTED_SIZE`, `INVALID_CONTEXT`, `INVALID_DEVICE`, `OUT_OF_DEVICE_MEMORY`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemoryExportAllocExportableMemoryExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The alignment in bytes: a power of two, or 0 for the default.
     size_t alignment,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] The kind of operating-system handle.
     ur_exp_external_mem_type_t handleTypeToExport,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem);
 
-/// 
+/// Frees exportable memory.
 /// - May answer `INVALID_CONTEXT`, `INVALID_DEVICE`, `INVALID_VALUE`, `OUT_OF_DEVICE_MEMORY`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemoryExportFreeExportableMemoryExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem);
 
-/// 
+/// Gives an operating-system handle for exportable memory.
 /// - May answer `INVALID_CONTEXT`, `INVALID_DEVICE`, `OUT_OF_DEVICE_MEMORY`.
 UR_APIEXPORT ur_result_t UR_APICALL urMemoryExportExportMemoryHandleExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The kind of operating-system handle.
     ur_exp_external_mem_type_t handleTypeToExport,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem,
-    /// [out] 
+    /// [out] Receives the operating-system handle.
     void* pMemHandleRet);
 
-/// 
+/// Lets one device reach another's USM.
 UR_APIEXPORT ur_result_t UR_APICALL urUsmP2PEnablePeerAccessExp(
-    /// [in] 
+    /// [in] The device that makes the accesses.
     ur_device_handle_t commandDevice,
-    /// [in] 
+    /// [in] The device that has the memory.
     ur_device_handle_t peerDevice);
 
-/// 
+/// Stops one device from reaching another's USM.
 UR_APIEXPORT ur_result_t UR_APICALL urUsmP2PDisablePeerAccessExp(
-    /// [in] 
+    /// [in] The device that makes the accesses.
     ur_device_handle_t commandDevice,
-    /// [in] 
+    /// [in] The device that has the memory.
     ur_device_handle_t peerDevice);
 
-/// 
+/// Answers a query about the link between two devices.
 /// - May answer `UNSUPPORTED_ENUMERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urUsmP2PPeerAccessGetInfoExp(
-    /// [in] 
+    /// [in] The device that makes the accesses.
     ur_device_handle_t commandDevice,
-    /// [in] 
+    /// [in] The device that has the memory.
     ur_device_handle_t peerDevice,
-    /// [in] 
+    /// [in] The query.
     ur_exp_peer_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Lists an adapter's platforms.
 /// - `INVALID_SIZE`: phPlatforms is given but NumEntries is 0.
 /// - `INVALID_VALUE`: phPlatforms and pNumPlatforms are both null.
 UR_APIEXPORT ur_result_t UR_APICALL urPlatformGet(
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [in] 
+    /// [in] How many handles the array has room for.
     uint32_t NumEntries,
-    /// [out, optional, length NumEntries] 
+    /// [out, optional, length NumEntries] Receives the platforms.
     ur_platform_handle_t* phPlatforms,
-    /// [out, optional] 
+    /// [out, optional] Receives how many platforms there are.
     uint32_t* pNumPlatforms);
 
-/// 
+/// Answers a query about a platform.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_PLATFORM`.
 UR_APIEXPORT ur_result_t UR_APICALL urPlatformGetInfo(
-    /// [in] 
+    /// [in] The platform.
     ur_platform_handle_t hPlatform,
-    /// [in] 
+    /// [in] The query.
     ur_platform_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Gives the API version that a platform implements.
 UR_APIEXPORT ur_result_t UR_APICALL urPlatformGetApiVersion(
-    /// [in] 
+    /// [in] The platform.
     ur_platform_handle_t hPlatform,
-    /// [out] 
+    /// [out] Receives the version.
     ur_api_version_t* pVersion);
 
-/// 
+/// Gives the driver's handle for a platform.
 UR_APIEXPORT ur_result_t UR_APICALL urPlatformGetNativeHandle(
-    /// [in] 
+    /// [in] The platform.
     ur_platform_handle_t hPlatform,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativePlatform);
 
-/// 
+/// Wraps the driver's platform.
 UR_APIEXPORT ur_result_t UR_APICALL urPlatformCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativePlatform,
-    /// [in] 
+    /// [in] The adapter.
     ur_adapter_handle_t hAdapter,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_platform_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the platform.
     ur_platform_handle_t* phPlatform);
 
-/// 
+/// Translates a front-end compiler option, such as `-O2`, for this platform.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urPlatformGetBackendOption(
-    /// [in] 
+    /// [in] The platform.
     ur_platform_handle_t hPlatform,
-    /// [in] 
+    /// [in] The option to translate.
     const char* pFrontendOption,
-    /// [out] 
+    /// [out] Receives the translation, which the adapter owns.
     const char** ppPlatformOption);
 
-/// 
+/// Makes a program from an intermediate language such as SPIR-V.
 /// - `INVALID_NULL_POINTER`: pProperties counts metadata but has none.
 /// - `INVALID_SIZE`: pProperties has metadata but counts none.
 /// - `INVALID_SIZE`: length is 0.
 /// - May answer `INVALID_BINARY`, `COMPILER_NOT_AVAILABLE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramCreateWithIL(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The code.
     const void* pIL,
-    /// [in] 
+    /// [in] The code's size in bytes.
     size_t length,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_program_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the program.
     ur_program_handle_t* phProgram);
 
-/// 
+/// Makes a program from a binary for each device.
 /// - `INVALID_NULL_POINTER`: pProperties counts metadata but has none.
 /// - `INVALID_SIZE`: pProperties has metadata but counts none.
 /// - `INVALID_SIZE`: no device is given.
 /// - May answer `INVALID_NATIVE_BINARY`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramCreateWithBinary(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] How many devices there are.
     uint32_t numDevices,
-    /// [in, length numDevices] 
+    /// [in, length numDevices] The devices.
     ur_device_handle_t* phDevices,
-    /// [in, length numDevices] 
+    /// [in, length numDevices] The size of each binary in bytes.
     size_t* pLengths,
-    /// [in, length numDevices] 
+    /// [in, length numDevices] A binary for each device.
     const uint8_t** ppBinaries,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_program_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the program.
     ur_program_handle_t* phProgram);
 
-/// 
+/// Compiles and links a program, so that its kernels can run.
 /// - May answer `INVALID_PROGRAM`, `PROGRAM_BUILD_FAILURE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramBuild(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in, optional] 
+    /// [in, optional] Options for the compiler or linker.
     const char* pOptions);
 
-/// 
+/// Compiles a program for later linking.
 /// - May answer `INVALID_PROGRAM`, `PROGRAM_BUILD_FAILURE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramCompile(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in, optional] 
+    /// [in, optional] Options for the compiler or linker.
     const char* pOptions);
 
-/// 
+/// Links compiled programs into a new one. After a failure that may still hold a log.
 /// - `INVALID_SIZE`: count is 0.
 /// - May answer `INVALID_PROGRAM`, `PROGRAM_LINK_FAILURE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramLink(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] How many items the list has.
     uint32_t count,
-    /// [in, length count] 
+    /// [in, length count] The programs.
     const ur_program_handle_t* phPrograms,
-    /// [in, optional] 
+    /// [in, optional] Options for the compiler or linker.
     const char* pOptions,
-    /// [out] 
+    /// [out] Receives the program.
     ur_program_handle_t* phProgram);
 
-/// 
+/// Adds a reference to a program.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramRetain(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram);
 
-/// 
+/// Drops a reference to a program.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramRelease(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram);
 
-/// 
+/// Gives the device address of a function.
 /// - May answer `INVALID_KERNEL_NAME`, `FUNCTION_ADDRESS_NOT_AVAILABLE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramGetFunctionPointer(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The function's name.
     const char* pFunctionName,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppFunctionPointer);
 
-/// 
+/// Gives the device address and size of a global variable.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramGetGlobalVariablePointer(
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The variable's name.
     const char* pGlobalVariableName,
-    /// [out, optional] 
+    /// [out, optional] Receives the size in bytes.
     size_t* pGlobalVariableSizeRet,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppGlobalVariablePointerRet);
 
-/// 
+/// Answers a query about a program.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_PROGRAM`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramGetInfo(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The query.
     ur_program_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Answers a query about a program's build for one device.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramGetBuildInfo(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The query.
     ur_program_build_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Sets specialization constants for the program's next build.
 /// - `INVALID_SIZE`: count is 0.
 /// - May answer `INVALID_VALUE`, `INVALID_SPEC_ID`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramSetSpecializationConstants(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] How many items the list has.
     uint32_t count,
-    /// [in, length count] 
+    /// [in, length count] The values.
     const ur_specialization_constant_info_t* pSpecConstants);
 
-/// 
+/// Gives the driver's handle for a program.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramGetNativeHandle(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeProgram);
 
-/// 
+/// Wraps the driver's program.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeProgram,
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_program_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the program.
     ur_program_handle_t* phProgram);
 
-/// 
+/// Resolves the symbols that built programs import from one another.
 /// - `INVALID_SIZE`: count is 0.
 /// - May answer `INVALID_PROGRAM`, `PROGRAM_LINK_FAILURE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramDynamicLinkExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] How many items the list has.
     uint32_t count,
-    /// [in, length count] 
+    /// [in, length count] The programs.
     const ur_program_handle_t* phPrograms);
 
-/// 
+/// Like `urProgramBuild`, for chosen devices.
 /// - May answer `INVALID_PROGRAM`, `PROGRAM_BUILD_FAILURE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramBuildExp(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] How many devices there are.
     uint32_t numDevices,
-    /// [in, length numDevices] 
+    /// [in, length numDevices] The devices.
     ur_device_handle_t* phDevices,
-    /// [in] 
+    /// [in] Options.
     ur_exp_program_flags_t flags,
-    /// [in, optional] 
+    /// [in, optional] Options for the compiler or linker.
     const char* pOptions);
 
-/// 
+/// Like `urProgramCompile`, for chosen devices.
 /// - May answer `INVALID_PROGRAM`, `PROGRAM_BUILD_FAILURE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramCompileExp(
-    /// [in] 
+    /// [in] The program.
     ur_program_handle_t hProgram,
-    /// [in] 
+    /// [in] How many devices there are.
     uint32_t numDevices,
-    /// [in, length numDevices] 
+    /// [in, length numDevices] The devices.
     ur_device_handle_t* phDevices,
-    /// [in] 
+    /// [in] Options.
     ur_exp_program_flags_t flags,
-    /// [in, optional] 
+    /// [in, optional] Options for the compiler or linker.
     const char* pOptions);
 
-/// 
+/// Like `urProgramLink`, for chosen devices.
 /// - `INVALID_SIZE`: count is 0.
 /// - May answer `INVALID_PROGRAM`, `PROGRAM_LINK_FAILURE`.
 UR_APIEXPORT ur_result_t UR_APICALL urProgramLinkExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] How many devices there are.
     uint32_t numDevices,
-    /// [in, length numDevices] 
+    /// [in, length numDevices] The devices.
     ur_device_handle_t* phDevices,
-    /// [in] 
+    /// [in] Options.
     ur_exp_program_flags_t flags,
-    /// [in] 
+    /// [in] How many items the list has.
     uint32_t count,
-    /// [in, length count] 
+    /// [in, length count] The programs.
     const ur_program_handle_t* phPrograms,
-    /// [in, optional] 
+    /// [in, optional] Options for the compiler or linker.
     const char* pOptions,
-    /// [out] 
+    /// [out] Receives the program.
     ur_program_handle_t* phProgram);
 
-/// 
+/// Answers a query about a queue.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_QUEUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueGetInfo(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in] 
+    /// [in] The query.
     ur_queue_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Makes a queue on one of a context's devices.
 /// - `INVALID_QUEUE_PROPERTIES`: both priorities are asked for.
 /// - `INVALID_QUEUE_PROPERTIES`: both submission modes are asked for.
 /// - May answer `INVALID_CONTEXT`, `INVALID_DEVICE`.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueCreate(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_queue_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the queue.
     ur_queue_handle_t* phQueue);
 
-/// 
+/// Adds a reference to a queue.
 /// - May answer `INVALID_QUEUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueRetain(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue);
 
-/// 
+/// Drops a reference to a queue.
 /// - May answer `INVALID_QUEUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueRelease(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue);
 
-/// 
+/// Gives the driver's handle for a queue.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueGetNativeHandle(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in, optional] 
+    /// [in, optional] Backend-specific data.
     ur_queue_native_desc_t* pDesc,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeQueue);
 
-/// 
+/// Wraps the driver's queue.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeQueue,
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] The device.
     ur_device_handle_t hDevice,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_queue_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the queue.
     ur_queue_handle_t* phQueue);
 
-/// 
+/// Waits until all of a queue's commands have ended.
 /// - May answer `INVALID_QUEUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueFinish(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue);
 
-/// 
+/// Sends a queue's commands to the device without waiting for them.
 /// - May answer `INVALID_QUEUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urQueueFlush(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue);
 
-/// 
+/// Makes a sampler.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urSamplerCreate(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] How the sampler reads.
     const ur_sampler_desc_t* pDesc,
-    /// [out] 
+    /// [out] Receives the sampler.
     ur_sampler_handle_t* phSampler);
 
-/// 
+/// Adds a reference to a sampler.
 /// - May answer `INVALID_SAMPLER`.
 UR_APIEXPORT ur_result_t UR_APICALL urSamplerRetain(
-    /// [in] 
+    /// [in] The sampler.
     ur_sampler_handle_t hSampler);
 
-/// 
+/// Drops a reference to a sampler.
 /// - May answer `INVALID_SAMPLER`.
 UR_APIEXPORT ur_result_t UR_APICALL urSamplerRelease(
-    /// [in] 
+    /// [in] The sampler.
     ur_sampler_handle_t hSampler);
 
-/// 
+/// Answers a query about a sampler.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_SAMPLER`.
 UR_APIEXPORT ur_result_t UR_APICALL urSamplerGetInfo(
-    /// [in] 
+    /// [in] The sampler.
     ur_sampler_handle_t hSampler,
-    /// [in] 
+    /// [in] The query.
     ur_sampler_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Gives the driver's handle for a sampler.
 UR_APIEXPORT ur_result_t UR_APICALL urSamplerGetNativeHandle(
-    /// [in] 
+    /// [in] The sampler.
     ur_sampler_handle_t hSampler,
-    /// [out] 
+    /// [out] Receives the driver's handle.
     ur_native_handle_t* phNativeSampler);
 
-/// 
+/// Wraps the driver's sampler.
 UR_APIEXPORT ur_result_t UR_APICALL urSamplerCreateWithNativeHandle(
-    /// [in] 
+    /// [in] The driver's handle.
     ur_native_handle_t hNativeSampler,
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_sampler_native_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the sampler.
     ur_sampler_handle_t* phSampler);
 
-/// 
+/// Allocates host memory that the context's devices can reach.
 /// - `INVALID_VALUE`: the alignment is not a power of two.
 /// - `INVALID_USM_SIZE`: size is 0.
 /// - May answer `INVALID_CONTEXT`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMHostAlloc(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] Alignment and hints.
     const ur_usm_desc_t* pUSMDesc,
-    /// [in, optional] 
+    /// [in, optional] The pool to allocate from.
     ur_usm_pool_handle_t pool,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem);
 
-/// 
+/// Allocates memory on a device.
 /// - `INVALID_VALUE`: the alignment is not a power of two.
 /// - `INVALID_USM_SIZE`: size is 0.
 /// - May answer `INVALID_CONTEXT`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMDeviceAlloc(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in, optional] 
+    /// [in, optional] Alignment and hints.
     const ur_usm_desc_t* pUSMDesc,
-    /// [in, optional] 
+    /// [in, optional] The pool to allocate from.
     ur_usm_pool_handle_t pool,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem);
 
-/// 
+/// Allocates memory that moves between the host and a device.
 /// - `INVALID_VALUE`: the alignment is not a power of two.
 /// - `INVALID_USM_SIZE`: size is 0.
 /// - May answer `INVALID_CONTEXT`, `INVALID_OPERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMSharedAlloc(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in, optional] 
+    /// [in, optional] Alignment and hints.
     const ur_usm_desc_t* pUSMDesc,
-    /// [in, optional] 
+    /// [in, optional] The pool to allocate from.
     ur_usm_pool_handle_t pool,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem);
 
-/// 
+/// Frees a USM allocation.
 /// - May answer `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMFree(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem);
 
-/// 
+/// Answers a query about the allocation that holds an address.
 /// - May answer `INVALID_CONTEXT`, `INVALID_VALUE`, `INVALID_MEM_OBJECT`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMGetMemAllocInfo(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The memory's address.
     const void* pMem,
-    /// [in] 
+    /// [in] The query.
     ur_usm_alloc_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Copies between USM addresses without a queue, and waits for the copy.
 /// - `INVALID_SIZE`: size is 0.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMContextMemcpyExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Where to copy to.
     void* pDst,
-    /// [in] 
+    /// [in] Where to copy from.
     const void* pSrc,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size);
 
-/// 
+/// Prepares a range of ordinary memory for fast copies.
 /// - May answer `INVALID_CONTEXT`, `INVALID_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMImportExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size);
 
-/// 
+/// Undoes `urUSMImportExp`.
 /// - May answer `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMReleaseExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem);
 
-/// 
+/// Makes a pool for a context.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolCreate(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The pool's options.
     ur_usm_pool_desc_t* pPoolDesc,
-    /// [out] 
+    /// [out] Receives the pool.
     ur_usm_pool_handle_t* ppPool);
 
-/// 
+/// Adds a reference to a pool.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolRetain(
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t pPool);
 
-/// 
+/// Drops a reference to a pool.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolRelease(
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t pPool);
 
-/// 
+/// Answers a query about a pool.
 /// - May answer `UNSUPPORTED_ENUMERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolGetInfo(
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t hPool,
-    /// [in] 
+    /// [in] The query.
     ur_usm_pool_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Allocates device memory in queue order.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMDeviceAllocExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in, optional] 
+    /// [in, optional] The pool.
     ur_usm_pool_handle_t pPool,
-    /// [in] 
+    /// [in] The size in bytes.
     const size_t size,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_exp_async_usm_alloc_properties_t* pProperties,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Allocates shared memory in queue order.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMSharedAllocExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in, optional] 
+    /// [in, optional] The pool.
     ur_usm_pool_handle_t pPool,
-    /// [in] 
+    /// [in] The size in bytes.
     const size_t size,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_exp_async_usm_alloc_properties_t* pProperties,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Allocates host memory in queue order.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMHostAllocExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in, optional] 
+    /// [in, optional] The pool.
     ur_usm_pool_handle_t pPool,
-    /// [in] 
+    /// [in] The size in bytes.
     const size_t size,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_exp_async_usm_alloc_properties_t* pProperties,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out] 
+    /// [out] Receives the address.
     void** ppMem,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Frees memory in queue order.
 /// - `INVALID_EVENT_WAIT_LIST`: phEventWaitList disagrees with numEventsInWaitList.
 UR_APIEXPORT ur_result_t UR_APICALL urEnqueueUSMFreeExp(
-    /// [in] 
+    /// [in] The queue.
     ur_queue_handle_t hQueue,
-    /// [in, optional] 
+    /// [in, optional] The pool.
     ur_usm_pool_handle_t pPool,
-    /// [in] 
+    /// [in] The memory's address.
     void* pMem,
-    /// [in] 
+    /// [in] How many events to wait for.
     uint32_t numEventsInWaitList,
-    /// [in, optional, length numEventsInWaitList] 
+    /// [in, optional, length numEventsInWaitList] The events to wait for.
     const ur_event_handle_t* phEventWaitList,
-    /// [out, optional] 
+    /// [out, optional] Receives the event.
     ur_event_handle_t* phEvent);
 
-/// 
+/// Makes a pool for allocations in queue order on one device.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolCreateExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The pool's options.
     ur_usm_pool_desc_t* pPoolDesc,
-    /// [out] 
+    /// [out] Receives the pool.
     ur_usm_pool_handle_t* pPool);
 
-/// 
+/// Destroys a pool that `urUSMPoolCreateExp` made.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolDestroyExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t hPool);
 
-/// 
+/// Gives the pool that a device starts with.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolGetDefaultDevicePoolExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [out] 
+    /// [out] Receives the pool.
     ur_usm_pool_handle_t* pPool);
 
-/// 
+/// Answers a query about a pool's sizes.
 /// - May answer `UNSUPPORTED_ENUMERATION`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolGetInfoExp(
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t hPool,
-    /// [in] 
+    /// [in] The query.
     ur_usm_pool_info_t propName,
-    /// [out, optional] 
+    /// [out, optional] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Changes a pool's threshold, or resets one of its peaks.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_DEVICE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolSetInfoExp(
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t hPool,
-    /// [in] 
+    /// [in] The setting.
     ur_usm_pool_info_t propName,
-    /// [in] 
+    /// [in] The value.
     void* pPropValue,
-    /// [in] 
+    /// [in] The value's size in bytes.
     size_t propSize);
 
-/// 
+/// Chooses the pool that a device uses when none is named.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolSetDevicePoolExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t hPool);
 
-/// 
+/// Gives the pool that a device uses when none is named.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolGetDevicePoolExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [out] 
+    /// [out] Receives the pool.
     ur_usm_pool_handle_t* pPool);
 
-/// 
+/// Gives a pool's unused memory back to the driver.
 /// - May answer `INVALID_VALUE`.
 UR_APIEXPORT ur_result_t UR_APICALL urUSMPoolTrimToExp(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The pool.
     ur_usm_pool_handle_t hPool,
-    /// [in] 
+    /// [in] The bytes that the pool may keep.
     size_t minBytesToKeep);
 
-/// 
+/// Gives the unit in which addresses are reserved and mapped.
 /// - May answer `UNSUPPORTED_ENUMERATION`, `INVALID_DEVICE`, `INVALID_CONTEXT`.
 UR_APIEXPORT ur_result_t UR_APICALL urVirtualMemGranularityGetInfo(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The size in bytes that will be allocated.
     size_t allocationSize,
-    /// [in] 
+    /// [in] The query.
     ur_virtual_mem_granularity_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Reserves a range of addresses.
 UR_APIEXPORT ur_result_t UR_APICALL urVirtualMemReserve(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in, optional] 
+    /// [in, optional] Where the caller would like the range to start.
     const void* pStart,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [out] 
+    /// [out] Receives where the range starts.
     void** ppStart);
 
-/// 
+/// Gives back a reserved range of addresses.
 UR_APIEXPORT ur_result_t UR_APICALL urVirtualMemFree(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Where the range starts.
     const void* pStart,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size);
 
-/// 
+/// Puts physical memory behind reserved addresses.
 UR_APIEXPORT ur_result_t UR_APICALL urVirtualMemMap(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Where the range starts.
     const void* pStart,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] The physical memory.
     ur_physical_mem_handle_t hPhysicalMem,
-    /// [in] 
+    /// [in] Where to start in the physical memory, in bytes.
     size_t offset,
-    /// [in] 
+    /// [in] What may be done with the range.
     ur_virtual_mem_access_flags_t flags);
 
-/// 
+/// Takes physical memory away from reserved addresses.
 UR_APIEXPORT ur_result_t UR_APICALL urVirtualMemUnmap(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Where the range starts.
     const void* pStart,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size);
 
-/// 
+/// Changes what may be done with a mapped range.
 UR_APIEXPORT ur_result_t UR_APICALL urVirtualMemSetAccess(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Where the range starts.
     const void* pStart,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] What may be done with the range.
     ur_virtual_mem_access_flags_t flags);
 
-/// 
+/// Answers a query about a mapped range.
 UR_APIEXPORT ur_result_t UR_APICALL urVirtualMemGetInfo(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] Where the range starts.
     const void* pStart,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in] 
+    /// [in] The query.
     ur_virtual_mem_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
-/// 
+/// Allocates device memory that has no address yet.
 /// - May answer `INVALID_SIZE`.
 UR_APIEXPORT ur_result_t UR_APICALL urPhysicalMemCreate(
-    /// [in] 
+    /// [in] The context.
     ur_context_handle_t hContext,
-    /// [in] 
+    /// [in] The device.
     ur_device_handle_t hDevice,
-    /// [in] 
+    /// [in] The size in bytes.
     size_t size,
-    /// [in, optional] 
+    /// [in, optional] Further options.
     const ur_physical_mem_properties_t* pProperties,
-    /// [out] 
+    /// [out] Receives the physical memory.
     ur_physical_mem_handle_t* phPhysicalMem);
 
-/// 
+/// Adds a reference to physical memory.
 UR_APIEXPORT ur_result_t UR_APICALL urPhysicalMemRetain(
-    /// [in] 
+    /// [in] The physical memory.
     ur_physical_mem_handle_t hPhysicalMem);
 
-/// 
+/// Drops a reference to physical memory.
 UR_APIEXPORT ur_result_t UR_APICALL urPhysicalMemRelease(
-    /// [in] 
+    /// [in] The physical memory.
     ur_physical_mem_handle_t hPhysicalMem);
 
-/// 
+/// Answers a query about physical memory.
 UR_APIEXPORT ur_result_t UR_APICALL urPhysicalMemGetInfo(
-    /// [in] 
+    /// [in] The physical memory.
     ur_physical_mem_handle_t hPhysicalMem,
-    /// [in] 
+    /// [in] The query.
     ur_physical_mem_info_t propName,
-    /// [in] 
+    /// [in] The bytes that `pPropValue` has room for.
     size_t propSize,
-    /// [out, optional, length propSize] 
+    /// [out, optional, length propSize] Receives the answer.
     void* pPropValue,
-    /// [out, optional] 
+    /// [out, optional] Receives the size of the answer in bytes.
     size_t* pPropSizeRet);
 
 /// The addresses of the arguments of urAdapterGet.

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{AdapterCalls, calls::Runtime};
 
-///
+/// Lists the adapters, adding a reference to each one returned.
 #[unsafe(export_name = "ur_rs_urAdapterGet")]
 pub unsafe extern "C" fn urAdapterGet(
     num_entries: u32,
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn urAdapterGet(
     })
 }
 
-///
+/// Drops a reference to an adapter.
 #[unsafe(export_name = "ur_rs_urAdapterRelease")]
 pub unsafe extern "C" fn urAdapterRelease(adapter: AdapterHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -37,7 +37,7 @@ pub unsafe extern "C" fn urAdapterRelease(adapter: AdapterHandle) -> ResultCode 
     })
 }
 
-///
+/// Adds a reference to an adapter.
 #[unsafe(export_name = "ur_rs_urAdapterRetain")]
 pub unsafe extern "C" fn urAdapterRetain(adapter: AdapterHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -47,7 +47,7 @@ pub unsafe extern "C" fn urAdapterRetain(adapter: AdapterHandle) -> ResultCode {
     })
 }
 
-///
+/// Explains the calling thread's last failure.
 #[unsafe(export_name = "ur_rs_urAdapterGetLastError")]
 pub unsafe extern "C" fn urAdapterGetLastError(
     adapter: AdapterHandle,
@@ -63,7 +63,7 @@ pub unsafe extern "C" fn urAdapterGetLastError(
     })
 }
 
-///
+/// Answers a query about an adapter.
 #[unsafe(export_name = "ur_rs_urAdapterGetInfo")]
 pub unsafe extern "C" fn urAdapterGetInfo(
     adapter: AdapterHandle,
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn urAdapterGetInfo(
     })
 }
 
-///
+/// Sends the adapter's log messages to a function.
 #[unsafe(export_name = "ur_rs_urAdapterSetLoggerCallback")]
 pub unsafe extern "C" fn urAdapterSetLoggerCallback(
     adapter: AdapterHandle,
@@ -99,7 +99,7 @@ pub unsafe extern "C" fn urAdapterSetLoggerCallback(
     })
 }
 
-///
+/// Changes which messages the log callback receives.
 #[unsafe(export_name = "ur_rs_urAdapterSetLoggerCallbackLevel")]
 pub unsafe extern "C" fn urAdapterSetLoggerCallbackLevel(
     adapter: AdapterHandle,

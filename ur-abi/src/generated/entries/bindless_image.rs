@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{BindlessImageCalls, calls::Runtime};
 
-///
+/// Allocates device rows, spaced so that they can back an image.
 #[unsafe(export_name = "ur_rs_urUSMPitchedAllocExp")]
 pub unsafe extern "C" fn urUSMPitchedAllocExp(
     context: ContextHandle,
@@ -51,7 +51,7 @@ pub unsafe extern "C" fn urUSMPitchedAllocExp(
     })
 }
 
-///
+/// Destroys the handle of an unsampled image, but not its memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesUnsampledImageHandleDestroyExp")]
 pub unsafe extern "C" fn urBindlessImagesUnsampledImageHandleDestroyExp(
     context: ContextHandle,
@@ -66,7 +66,7 @@ pub unsafe extern "C" fn urBindlessImagesUnsampledImageHandleDestroyExp(
     })
 }
 
-///
+/// Destroys the handle of a sampled image, but not its memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesSampledImageHandleDestroyExp")]
 pub unsafe extern "C" fn urBindlessImagesSampledImageHandleDestroyExp(
     context: ContextHandle,
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn urBindlessImagesSampledImageHandleDestroyExp(
     })
 }
 
-///
+/// Allocates memory for an image.
 #[unsafe(export_name = "ur_rs_urBindlessImagesImageAllocateExp")]
 pub unsafe extern "C" fn urBindlessImagesImageAllocateExp(
     context: ContextHandle,
@@ -112,7 +112,7 @@ pub unsafe extern "C" fn urBindlessImagesImageAllocateExp(
     })
 }
 
-///
+/// Frees an image's memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesImageFreeExp")]
 pub unsafe extern "C" fn urBindlessImagesImageFreeExp(
     context: ContextHandle,
@@ -127,7 +127,7 @@ pub unsafe extern "C" fn urBindlessImagesImageFreeExp(
     })
 }
 
-///
+/// Makes a handle through which kernels read and write pixels.
 #[unsafe(export_name = "ur_rs_urBindlessImagesUnsampledImageCreateExp")]
 pub unsafe extern "C" fn urBindlessImagesUnsampledImageCreateExp(
     context: ContextHandle,
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn urBindlessImagesUnsampledImageCreateExp(
     })
 }
 
-///
+/// Makes a handle through which kernels sample an image.
 #[unsafe(export_name = "ur_rs_urBindlessImagesSampledImageCreateExp")]
 pub unsafe extern "C" fn urBindlessImagesSampledImageCreateExp(
     context: ContextHandle,
@@ -198,7 +198,7 @@ pub unsafe extern "C" fn urBindlessImagesSampledImageCreateExp(
     })
 }
 
-///  Since 2026.0.
+/// Copies a box of pixels between images or plain memory. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urBindlessImagesImageCopyExp")]
 pub unsafe extern "C" fn urBindlessImagesImageCopyExp(
     queue: QueueHandle,
@@ -265,7 +265,7 @@ pub unsafe extern "C" fn urBindlessImagesImageCopyExp(
     })
 }
 
-///  Until 2025.3.
+/// Copies a box of pixels between images or plain memory. Until 2025.3.
 #[unsafe(export_name = "ur_rs_urBindlessImagesImageCopyExp_2025_3")]
 pub unsafe extern "C" fn urBindlessImagesImageCopyExp_2025_3(
     queue: QueueHandle,
@@ -329,7 +329,7 @@ pub unsafe extern "C" fn urBindlessImagesImageCopyExp_2025_3(
     })
 }
 
-///
+/// Answers a query about an image's memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesImageGetInfoExp")]
 pub unsafe extern "C" fn urBindlessImagesImageGetInfoExp(
     context: ContextHandle,
@@ -347,7 +347,7 @@ pub unsafe extern "C" fn urBindlessImagesImageGetInfoExp(
     })
 }
 
-///
+/// Tells whether such an image can live in this kind of memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesGetImageMemoryHandleTypeSupportExp")]
 pub unsafe extern "C" fn urBindlessImagesGetImageMemoryHandleTypeSupportExp(
     context: ContextHandle,
@@ -376,7 +376,7 @@ pub unsafe extern "C" fn urBindlessImagesGetImageMemoryHandleTypeSupportExp(
     })
 }
 
-///
+/// Tells whether such an image can have an unsampled handle.
 #[unsafe(export_name = "ur_rs_urBindlessImagesGetImageUnsampledHandleSupportExp")]
 pub unsafe extern "C" fn urBindlessImagesGetImageUnsampledHandleSupportExp(
     context: ContextHandle,
@@ -405,7 +405,7 @@ pub unsafe extern "C" fn urBindlessImagesGetImageUnsampledHandleSupportExp(
     })
 }
 
-///
+/// Tells whether such an image can have a sampled handle.
 #[unsafe(export_name = "ur_rs_urBindlessImagesGetImageSampledHandleSupportExp")]
 pub unsafe extern "C" fn urBindlessImagesGetImageSampledHandleSupportExp(
     context: ContextHandle,
@@ -434,7 +434,7 @@ pub unsafe extern "C" fn urBindlessImagesGetImageSampledHandleSupportExp(
     })
 }
 
-///
+/// Gives the memory of one level of a mipmap.
 #[unsafe(export_name = "ur_rs_urBindlessImagesMipmapGetLevelExp")]
 pub unsafe extern "C" fn urBindlessImagesMipmapGetLevelExp(
     context: ContextHandle,
@@ -459,7 +459,7 @@ pub unsafe extern "C" fn urBindlessImagesMipmapGetLevelExp(
     })
 }
 
-///
+/// Frees a mipmap's memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesMipmapFreeExp")]
 pub unsafe extern "C" fn urBindlessImagesMipmapFreeExp(
     context: ContextHandle,
@@ -474,7 +474,7 @@ pub unsafe extern "C" fn urBindlessImagesMipmapFreeExp(
     })
 }
 
-///
+/// Gives up the device address of imported memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesFreeMappedLinearMemoryExp")]
 pub unsafe extern "C" fn urBindlessImagesFreeMappedLinearMemoryExp(
     context: ContextHandle,
@@ -490,7 +490,7 @@ pub unsafe extern "C" fn urBindlessImagesFreeMappedLinearMemoryExp(
     })
 }
 
-///
+/// Tells whether a device can import memory by this kind of handle.
 #[unsafe(export_name = "ur_rs_urBindlessImagesSupportsImportingHandleTypeExp")]
 pub unsafe extern "C" fn urBindlessImagesSupportsImportingHandleTypeExp(
     device: DeviceHandle,

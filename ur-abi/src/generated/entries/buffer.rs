@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{BufferCalls, calls::Runtime};
 
-///
+/// Makes a buffer.
 #[unsafe(export_name = "ur_rs_urMemBufferCreate")]
 pub unsafe extern "C" fn urMemBufferCreate(
     context: ContextHandle,
@@ -38,7 +38,7 @@ pub unsafe extern "C" fn urMemBufferCreate(
     })
 }
 
-///
+/// Adds a reference to a buffer or image.
 #[unsafe(export_name = "ur_rs_urMemRetain")]
 pub unsafe extern "C" fn urMemRetain(mem: MemHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -48,7 +48,7 @@ pub unsafe extern "C" fn urMemRetain(mem: MemHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a buffer or image.
 #[unsafe(export_name = "ur_rs_urMemRelease")]
 pub unsafe extern "C" fn urMemRelease(mem: MemHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -58,7 +58,7 @@ pub unsafe extern "C" fn urMemRelease(mem: MemHandle) -> ResultCode {
     })
 }
 
-///
+/// Makes a buffer that is a view of part of another.
 #[unsafe(export_name = "ur_rs_urMemBufferPartition")]
 pub unsafe extern "C" fn urMemBufferPartition(
     buffer: MemHandle,
@@ -79,7 +79,7 @@ pub unsafe extern "C" fn urMemBufferPartition(
     })
 }
 
-///
+/// Gives the driver's handle for a buffer or image.
 #[unsafe(export_name = "ur_rs_urMemGetNativeHandle")]
 pub unsafe extern "C" fn urMemGetNativeHandle(
     mem: MemHandle,
@@ -95,7 +95,7 @@ pub unsafe extern "C" fn urMemGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's memory as a buffer.
 #[unsafe(export_name = "ur_rs_urMemBufferCreateWithNativeHandle")]
 pub unsafe extern "C" fn urMemBufferCreateWithNativeHandle(
     native_mem: NativeHandle,
@@ -112,7 +112,7 @@ pub unsafe extern "C" fn urMemBufferCreateWithNativeHandle(
     })
 }
 
-///
+/// Answers a query about a buffer or image.
 #[unsafe(export_name = "ur_rs_urMemGetInfo")]
 pub unsafe extern "C" fn urMemGetInfo(
     memory: MemHandle,

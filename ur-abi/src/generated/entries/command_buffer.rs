@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{CommandBufferCalls, calls::Runtime};
 
-///
+/// Makes an empty command buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferCreateExp")]
 pub unsafe extern "C" fn urCommandBufferCreateExp(
     context: ContextHandle,
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn urCommandBufferCreateExp(
     })
 }
 
-///
+/// Adds a reference to a command buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferRetainExp")]
 pub unsafe extern "C" fn urCommandBufferRetainExp(
     command_buffer: ExpCommandBufferHandle,
@@ -39,7 +39,7 @@ pub unsafe extern "C" fn urCommandBufferRetainExp(
     })
 }
 
-///
+/// Drops a reference to a command buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferReleaseExp")]
 pub unsafe extern "C" fn urCommandBufferReleaseExp(
     command_buffer: ExpCommandBufferHandle,
@@ -51,7 +51,7 @@ pub unsafe extern "C" fn urCommandBufferReleaseExp(
     })
 }
 
-///
+/// Ends recording, so that the command buffer can run.
 #[unsafe(export_name = "ur_rs_urCommandBufferFinalizeExp")]
 pub unsafe extern "C" fn urCommandBufferFinalizeExp(
     command_buffer: ExpCommandBufferHandle,
@@ -63,7 +63,7 @@ pub unsafe extern "C" fn urCommandBufferFinalizeExp(
     })
 }
 
-///
+/// Runs a finalized command buffer.
 #[unsafe(export_name = "ur_rs_urEnqueueCommandBufferExp")]
 pub unsafe extern "C" fn urEnqueueCommandBufferExp(
     queue: QueueHandle,
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn urEnqueueCommandBufferExp(
     })
 }
 
-///
+/// Changes recorded launches for the runs to come.
 #[unsafe(export_name = "ur_rs_urCommandBufferUpdateKernelLaunchExp")]
 pub unsafe extern "C" fn urCommandBufferUpdateKernelLaunchExp(
     command_buffer: ExpCommandBufferHandle,
@@ -117,7 +117,7 @@ pub unsafe extern "C" fn urCommandBufferUpdateKernelLaunchExp(
     })
 }
 
-///
+/// Gives a recorded command a fresh event for the next run.
 #[unsafe(export_name = "ur_rs_urCommandBufferUpdateSignalEventExp")]
 pub unsafe extern "C" fn urCommandBufferUpdateSignalEventExp(
     command: ExpCommandBufferCommandHandle,
@@ -131,7 +131,7 @@ pub unsafe extern "C" fn urCommandBufferUpdateSignalEventExp(
     })
 }
 
-///
+/// Replaces the events that a recorded command waits for.
 #[unsafe(export_name = "ur_rs_urCommandBufferUpdateWaitEventsExp")]
 pub unsafe extern "C" fn urCommandBufferUpdateWaitEventsExp(
     command: ExpCommandBufferCommandHandle,
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn urCommandBufferUpdateWaitEventsExp(
     })
 }
 
-///
+/// Answers a query about a command buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferGetInfoExp")]
 pub unsafe extern "C" fn urCommandBufferGetInfoExp(
     command_buffer: ExpCommandBufferHandle,
@@ -174,7 +174,7 @@ pub unsafe extern "C" fn urCommandBufferGetInfoExp(
     })
 }
 
-///
+/// Gives the driver's handle for a command buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferGetNativeHandleExp")]
 pub unsafe extern "C" fn urCommandBufferGetNativeHandleExp(
     command_buffer: ExpCommandBufferHandle,

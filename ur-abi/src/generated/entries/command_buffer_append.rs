@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{CommandBufferAppendCalls, calls::Runtime};
 
-///
+/// Records a launch with the arguments that are set on the kernel.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendKernelLaunchExp")]
 pub unsafe extern "C" fn urCommandBufferAppendKernelLaunchExp(
     command_buffer: ExpCommandBufferHandle,
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn urCommandBufferAppendKernelLaunchExp(
     })
 }
 
-///  Since 2026.2.
+/// Records a launch with the given arguments. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendKernelLaunchWithArgsExp")]
 pub unsafe extern "C" fn urCommandBufferAppendKernelLaunchWithArgsExp(
     command_buffer: ExpCommandBufferHandle,
@@ -164,7 +164,7 @@ pub unsafe extern "C" fn urCommandBufferAppendKernelLaunchWithArgsExp(
     })
 }
 
-///
+/// Records a copy between addresses.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendUSMMemcpyExp")]
 pub unsafe extern "C" fn urCommandBufferAppendUSMMemcpyExp(
     command_buffer: ExpCommandBufferHandle,
@@ -218,7 +218,7 @@ pub unsafe extern "C" fn urCommandBufferAppendUSMMemcpyExp(
     })
 }
 
-///
+/// Records a fill of USM.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendUSMFillExp")]
 pub unsafe extern "C" fn urCommandBufferAppendUSMFillExp(
     command_buffer: ExpCommandBufferHandle,
@@ -288,7 +288,7 @@ pub unsafe extern "C" fn urCommandBufferAppendUSMFillExp(
     })
 }
 
-///
+/// Records a copy between buffers.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendMemBufferCopyExp")]
 pub unsafe extern "C" fn urCommandBufferAppendMemBufferCopyExp(
     command_buffer: ExpCommandBufferHandle,
@@ -345,7 +345,7 @@ pub unsafe extern "C" fn urCommandBufferAppendMemBufferCopyExp(
     })
 }
 
-///
+/// Records a copy from host memory to a buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendMemBufferWriteExp")]
 pub unsafe extern "C" fn urCommandBufferAppendMemBufferWriteExp(
     command_buffer: ExpCommandBufferHandle,
@@ -400,7 +400,7 @@ pub unsafe extern "C" fn urCommandBufferAppendMemBufferWriteExp(
     })
 }
 
-///
+/// Records a copy from a buffer to host memory.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendMemBufferReadExp")]
 pub unsafe extern "C" fn urCommandBufferAppendMemBufferReadExp(
     command_buffer: ExpCommandBufferHandle,
@@ -455,7 +455,7 @@ pub unsafe extern "C" fn urCommandBufferAppendMemBufferReadExp(
     })
 }
 
-///
+/// Records a copy of a box between buffers.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendMemBufferCopyRectExp")]
 pub unsafe extern "C" fn urCommandBufferAppendMemBufferCopyRectExp(
     command_buffer: ExpCommandBufferHandle,
@@ -520,7 +520,7 @@ pub unsafe extern "C" fn urCommandBufferAppendMemBufferCopyRectExp(
     })
 }
 
-///
+/// Records a copy of a box from host memory to a buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendMemBufferWriteRectExp")]
 pub unsafe extern "C" fn urCommandBufferAppendMemBufferWriteRectExp(
     command_buffer: ExpCommandBufferHandle,
@@ -585,7 +585,7 @@ pub unsafe extern "C" fn urCommandBufferAppendMemBufferWriteRectExp(
     })
 }
 
-///
+/// Records a copy of a box from a buffer to host memory.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendMemBufferReadRectExp")]
 pub unsafe extern "C" fn urCommandBufferAppendMemBufferReadRectExp(
     command_buffer: ExpCommandBufferHandle,
@@ -650,7 +650,7 @@ pub unsafe extern "C" fn urCommandBufferAppendMemBufferReadRectExp(
     })
 }
 
-///
+/// Records a fill of a buffer.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendMemBufferFillExp")]
 pub unsafe extern "C" fn urCommandBufferAppendMemBufferFillExp(
     command_buffer: ExpCommandBufferHandle,
@@ -707,7 +707,7 @@ pub unsafe extern "C" fn urCommandBufferAppendMemBufferFillExp(
     })
 }
 
-///
+/// Records a prefetch of shared memory.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendUSMPrefetchExp")]
 pub unsafe extern "C" fn urCommandBufferAppendUSMPrefetchExp(
     command_buffer: ExpCommandBufferHandle,
@@ -761,7 +761,7 @@ pub unsafe extern "C" fn urCommandBufferAppendUSMPrefetchExp(
     })
 }
 
-///
+/// Records advice on a range of USM.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendUSMAdviseExp")]
 pub unsafe extern "C" fn urCommandBufferAppendUSMAdviseExp(
     command_buffer: ExpCommandBufferHandle,
@@ -815,7 +815,7 @@ pub unsafe extern "C" fn urCommandBufferAppendUSMAdviseExp(
     })
 }
 
-///
+/// Lets the caller record commands through the driver's own API.
 #[unsafe(export_name = "ur_rs_urCommandBufferAppendNativeCommandExp")]
 pub unsafe extern "C" fn urCommandBufferAppendNativeCommandExp(
     command_buffer: ExpCommandBufferHandle,

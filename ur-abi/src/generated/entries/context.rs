@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{ContextCalls, calls::Runtime};
 
-///
+/// Makes a context for some devices of one platform.
 #[unsafe(export_name = "ur_rs_urContextCreate")]
 pub unsafe extern "C" fn urContextCreate(
     device_count: u32,
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn urContextCreate(
     })
 }
 
-///
+/// Adds a reference to a context.
 #[unsafe(export_name = "ur_rs_urContextRetain")]
 pub unsafe extern "C" fn urContextRetain(context: ContextHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -44,7 +44,7 @@ pub unsafe extern "C" fn urContextRetain(context: ContextHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a context.
 #[unsafe(export_name = "ur_rs_urContextRelease")]
 pub unsafe extern "C" fn urContextRelease(context: ContextHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -54,7 +54,7 @@ pub unsafe extern "C" fn urContextRelease(context: ContextHandle) -> ResultCode 
     })
 }
 
-///
+/// Answers a query about a context.
 #[unsafe(export_name = "ur_rs_urContextGetInfo")]
 pub unsafe extern "C" fn urContextGetInfo(
     context: ContextHandle,
@@ -73,7 +73,7 @@ pub unsafe extern "C" fn urContextGetInfo(
     })
 }
 
-///
+/// Gives the driver's handle for a context.
 #[unsafe(export_name = "ur_rs_urContextGetNativeHandle")]
 pub unsafe extern "C" fn urContextGetNativeHandle(
     context: ContextHandle,
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn urContextGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's context.
 #[unsafe(export_name = "ur_rs_urContextCreateWithNativeHandle")]
 pub unsafe extern "C" fn urContextCreateWithNativeHandle(
     native_context: NativeHandle,
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn urContextCreateWithNativeHandle(
     })
 }
 
-///
+/// Adds a function to run as the context is destroyed.
 #[unsafe(export_name = "ur_rs_urContextSetExtendedDeleter")]
 pub unsafe extern "C" fn urContextSetExtendedDeleter(
     context: ContextHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{DeviceCalls, calls::Runtime};
 
-///
+/// Lists a platform's devices of one kind.
 #[unsafe(export_name = "ur_rs_urDeviceGet")]
 pub unsafe extern "C" fn urDeviceGet(
     platform: PlatformHandle,
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn urDeviceGet(
     })
 }
 
-///
+/// Answers a query about a device.
 #[unsafe(export_name = "ur_rs_urDeviceGetInfo")]
 pub unsafe extern "C" fn urDeviceGetInfo(
     device: DeviceHandle,
@@ -77,7 +77,7 @@ pub unsafe extern "C" fn urDeviceGetInfo_2026_1(
     unsafe { urDeviceGetInfo(device, prop_name, prop_size, prop_value, prop_size_ret) }
 }
 
-///
+/// Adds a reference to a device.
 #[unsafe(export_name = "ur_rs_urDeviceRetain")]
 pub unsafe extern "C" fn urDeviceRetain(device: DeviceHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn urDeviceRetain(device: DeviceHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a device.
 #[unsafe(export_name = "ur_rs_urDeviceRelease")]
 pub unsafe extern "C" fn urDeviceRelease(device: DeviceHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn urDeviceRelease(device: DeviceHandle) -> ResultCode {
     })
 }
 
-///
+/// Splits a device into sub-devices.
 #[unsafe(export_name = "ur_rs_urDevicePartition")]
 pub unsafe extern "C" fn urDevicePartition(
     device: DeviceHandle,
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn urDevicePartition(
     })
 }
 
-///
+/// Picks the binary that suits a device best.
 #[unsafe(export_name = "ur_rs_urDeviceSelectBinary")]
 pub unsafe extern "C" fn urDeviceSelectBinary(
     device: DeviceHandle,
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn urDeviceSelectBinary(
     })
 }
 
-///
+/// Gives the driver's handle for a device.
 #[unsafe(export_name = "ur_rs_urDeviceGetNativeHandle")]
 pub unsafe extern "C" fn urDeviceGetNativeHandle(
     device: DeviceHandle,
@@ -153,7 +153,7 @@ pub unsafe extern "C" fn urDeviceGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's device.
 #[unsafe(export_name = "ur_rs_urDeviceCreateWithNativeHandle")]
 pub unsafe extern "C" fn urDeviceCreateWithNativeHandle(
     native_device: NativeHandle,
@@ -170,7 +170,7 @@ pub unsafe extern "C" fn urDeviceCreateWithNativeHandle(
     })
 }
 
-///
+/// Reads the device's and the host's clocks at one moment.
 #[unsafe(export_name = "ur_rs_urDeviceGetGlobalTimestamps")]
 pub unsafe extern "C" fn urDeviceGetGlobalTimestamps(
     device: DeviceHandle,
@@ -186,7 +186,7 @@ pub unsafe extern "C" fn urDeviceGetGlobalTimestamps(
     })
 }
 
-///  Since 2026.0.
+/// Waits until all work on a device has ended. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urDeviceWaitExp")]
 pub unsafe extern "C" fn urDeviceWaitExp(device: DeviceHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.

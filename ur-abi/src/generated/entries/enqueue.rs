@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{EnqueueCalls, calls::Runtime};
 
-///
+/// Enqueues a marker that ends after the listed events or, with none, all earlier commands.
 #[unsafe(export_name = "ur_rs_urEnqueueEventsWait")]
 pub unsafe extern "C" fn urEnqueueEventsWait(
     queue: QueueHandle,
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn urEnqueueEventsWait(
     })
 }
 
-///
+/// Like `urEnqueueEventsWait`, and later commands wait for it.
 #[unsafe(export_name = "ur_rs_urEnqueueEventsWaitWithBarrier")]
 pub unsafe extern "C" fn urEnqueueEventsWaitWithBarrier(
     queue: QueueHandle,
@@ -60,7 +60,7 @@ pub unsafe extern "C" fn urEnqueueEventsWaitWithBarrier(
     })
 }
 
-///
+/// Copies from host memory to a program's global variable.
 #[unsafe(export_name = "ur_rs_urEnqueueDeviceGlobalVariableWrite")]
 pub unsafe extern "C" fn urEnqueueDeviceGlobalVariableWrite(
     queue: QueueHandle,
@@ -105,7 +105,7 @@ pub unsafe extern "C" fn urEnqueueDeviceGlobalVariableWrite(
     })
 }
 
-///
+/// Copies from a program's global variable to host memory.
 #[unsafe(export_name = "ur_rs_urEnqueueDeviceGlobalVariableRead")]
 pub unsafe extern "C" fn urEnqueueDeviceGlobalVariableRead(
     queue: QueueHandle,
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn urEnqueueDeviceGlobalVariableRead(
     })
 }
 
-///
+/// Takes data out of a program's host pipe.
 #[unsafe(export_name = "ur_rs_urEnqueueReadHostPipe")]
 pub unsafe extern "C" fn urEnqueueReadHostPipe(
     queue: QueueHandle,
@@ -193,7 +193,7 @@ pub unsafe extern "C" fn urEnqueueReadHostPipe(
     })
 }
 
-///
+/// Puts data into a program's host pipe.
 #[unsafe(export_name = "ur_rs_urEnqueueWriteHostPipe")]
 pub unsafe extern "C" fn urEnqueueWriteHostPipe(
     queue: QueueHandle,
@@ -236,7 +236,7 @@ pub unsafe extern "C" fn urEnqueueWriteHostPipe(
     })
 }
 
-///
+/// Enqueues a command whose event holds the device's time, even without profiling.
 #[unsafe(export_name = "ur_rs_urEnqueueTimestampRecordingExp")]
 pub unsafe extern "C" fn urEnqueueTimestampRecordingExp(
     queue: QueueHandle,
@@ -263,7 +263,7 @@ pub unsafe extern "C" fn urEnqueueTimestampRecordingExp(
     })
 }
 
-///  Since 2026.0.
+/// Runs a function on the host in queue order. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urEnqueueHostTaskExp")]
 pub unsafe extern "C" fn urEnqueueHostTaskExp(
     queue: QueueHandle,
@@ -297,7 +297,7 @@ pub unsafe extern "C" fn urEnqueueHostTaskExp(
     })
 }
 
-///
+/// Like `urEnqueueEventsWaitWithBarrier`, with options.
 #[unsafe(export_name = "ur_rs_urEnqueueEventsWaitWithBarrierExt")]
 pub unsafe extern "C" fn urEnqueueEventsWaitWithBarrierExt(
     queue: QueueHandle,
@@ -328,7 +328,7 @@ pub unsafe extern "C" fn urEnqueueEventsWaitWithBarrierExt(
     })
 }
 
-///
+/// Lets the caller submit work through the driver's own API, in queue order.
 #[unsafe(export_name = "ur_rs_urEnqueueNativeCommandExp")]
 pub unsafe extern "C" fn urEnqueueNativeCommandExp(
     queue: QueueHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{EnqueueBufferCalls, calls::Runtime};
 
-///
+/// Copies from a buffer to host memory.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferRead")]
 pub unsafe extern "C" fn urEnqueueMemBufferRead(
     queue: QueueHandle,
@@ -50,7 +50,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferRead(
     })
 }
 
-///
+/// Copies from host memory to a buffer.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferWrite")]
 pub unsafe extern "C" fn urEnqueueMemBufferWrite(
     queue: QueueHandle,
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferWrite(
     })
 }
 
-///
+/// Copies a box from a buffer to host memory.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferReadRect")]
 pub unsafe extern "C" fn urEnqueueMemBufferReadRect(
     queue: QueueHandle,
@@ -179,7 +179,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferReadRect(
     })
 }
 
-///
+/// Copies a box from host memory to a buffer.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferWriteRect")]
 pub unsafe extern "C" fn urEnqueueMemBufferWriteRect(
     queue: QueueHandle,
@@ -266,7 +266,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferWriteRect(
     })
 }
 
-///
+/// Copies between buffers.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferCopy")]
 pub unsafe extern "C" fn urEnqueueMemBufferCopy(
     queue: QueueHandle,
@@ -308,7 +308,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferCopy(
     })
 }
 
-///
+/// Copies a box between buffers.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferCopyRect")]
 pub unsafe extern "C" fn urEnqueueMemBufferCopyRect(
     queue: QueueHandle,
@@ -393,7 +393,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferCopyRect(
     })
 }
 
-///
+/// Repeats a pattern over a range of a buffer.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferFill")]
 pub unsafe extern "C" fn urEnqueueMemBufferFill(
     queue: QueueHandle,
@@ -460,7 +460,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferFill(
     })
 }
 
-///
+/// Makes a range of a buffer reachable by the host.
 #[unsafe(export_name = "ur_rs_urEnqueueMemBufferMap")]
 pub unsafe extern "C" fn urEnqueueMemBufferMap(
     queue: QueueHandle,
@@ -505,7 +505,7 @@ pub unsafe extern "C" fn urEnqueueMemBufferMap(
     })
 }
 
-///
+/// Ends a mapping, and hands the host's writes to the device.
 #[unsafe(export_name = "ur_rs_urEnqueueMemUnmap")]
 pub unsafe extern "C" fn urEnqueueMemUnmap(
     queue: QueueHandle,

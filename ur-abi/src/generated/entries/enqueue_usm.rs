@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{EnqueueUsmCalls, calls::Runtime};
 
-///
+/// Repeats a pattern over a range of USM.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMFill")]
 pub unsafe extern "C" fn urEnqueueUSMFill(
     queue: QueueHandle,
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn urEnqueueUSMFill(
     })
 }
 
-///
+/// Copies between addresses in USM or host memory.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMMemcpy")]
 pub unsafe extern "C" fn urEnqueueUSMMemcpy(
     queue: QueueHandle,
@@ -88,7 +88,7 @@ pub unsafe extern "C" fn urEnqueueUSMMemcpy(
     })
 }
 
-///
+/// Moves shared memory ahead of its use.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMPrefetch")]
 pub unsafe extern "C" fn urEnqueueUSMPrefetch(
     queue: QueueHandle,
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn urEnqueueUSMPrefetch(
     })
 }
 
-///
+/// Tells the driver how a range of USM will be used.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMAdvise")]
 pub unsafe extern "C" fn urEnqueueUSMAdvise(
     queue: QueueHandle,
@@ -140,7 +140,7 @@ pub unsafe extern "C" fn urEnqueueUSMAdvise(
     })
 }
 
-///
+/// Repeats a pattern over rows of USM.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMFill2D")]
 pub unsafe extern "C" fn urEnqueueUSMFill2D(
     queue: QueueHandle,
@@ -204,7 +204,7 @@ pub unsafe extern "C" fn urEnqueueUSMFill2D(
     })
 }
 
-///
+/// Copies rows between addresses in USM or host memory.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMMemcpy2D")]
 pub unsafe extern "C" fn urEnqueueUSMMemcpy2D(
     queue: QueueHandle,

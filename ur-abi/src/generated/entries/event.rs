@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{EventCalls, calls::Runtime};
 
-///
+/// Answers a query about an event.
 #[unsafe(export_name = "ur_rs_urEventGetInfo")]
 pub unsafe extern "C" fn urEventGetInfo(
     event: EventHandle,
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn urEventGetInfo(
     })
 }
 
-///
+/// Gives the time of one moment in a command's life.
 #[unsafe(export_name = "ur_rs_urEventGetProfilingInfo")]
 pub unsafe extern "C" fn urEventGetProfilingInfo(
     event: EventHandle,
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn urEventGetProfilingInfo(
     })
 }
 
-///
+/// Waits until the events' commands have ended.
 #[unsafe(export_name = "ur_rs_urEventWait")]
 pub unsafe extern "C" fn urEventWait(
     num_events: u32,
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn urEventWait(
     })
 }
 
-///
+/// Adds a reference to an event.
 #[unsafe(export_name = "ur_rs_urEventRetain")]
 pub unsafe extern "C" fn urEventRetain(event: EventHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -79,7 +79,7 @@ pub unsafe extern "C" fn urEventRetain(event: EventHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to an event.
 #[unsafe(export_name = "ur_rs_urEventRelease")]
 pub unsafe extern "C" fn urEventRelease(event: EventHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn urEventRelease(event: EventHandle) -> ResultCode {
     })
 }
 
-///
+/// Gives the driver's handle for an event.
 #[unsafe(export_name = "ur_rs_urEventGetNativeHandle")]
 pub unsafe extern "C" fn urEventGetNativeHandle(
     event: EventHandle,
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn urEventGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's event.
 #[unsafe(export_name = "ur_rs_urEventCreateWithNativeHandle")]
 pub unsafe extern "C" fn urEventCreateWithNativeHandle(
     native_event: NativeHandle,
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn urEventCreateWithNativeHandle(
     })
 }
 
-///
+/// Has a function called once the event reaches a state.
 #[unsafe(export_name = "ur_rs_urEventSetCallback")]
 pub unsafe extern "C" fn urEventSetCallback(
     event: EventHandle,
@@ -142,7 +142,7 @@ pub unsafe extern "C" fn urEventSetCallback(
     })
 }
 
-///  Since 2026.2.
+/// Makes an event that `urEnqueueEventsWaitWithBarrierExt` can signal again and again. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urEventCreateExp")]
 pub unsafe extern "C" fn urEventCreateExp(
     context: ContextHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{ExternalCalls, calls::Runtime};
 
-///
+/// Imports memory that another API exported.
 #[unsafe(export_name = "ur_rs_urBindlessImagesImportExternalMemoryExp")]
 pub unsafe extern "C" fn urBindlessImagesImportExternalMemoryExp(
     context: ContextHandle,
@@ -37,7 +37,7 @@ pub unsafe extern "C" fn urBindlessImagesImportExternalMemoryExp(
     })
 }
 
-///
+/// Views imported memory as an image's memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesMapExternalArrayExp")]
 pub unsafe extern "C" fn urBindlessImagesMapExternalArrayExp(
     context: ContextHandle,
@@ -71,7 +71,7 @@ pub unsafe extern "C" fn urBindlessImagesMapExternalArrayExp(
     })
 }
 
-///
+/// Gives a range of imported memory a device address.
 #[unsafe(export_name = "ur_rs_urBindlessImagesMapExternalLinearMemoryExp")]
 pub unsafe extern "C" fn urBindlessImagesMapExternalLinearMemoryExp(
     context: ContextHandle,
@@ -98,7 +98,7 @@ pub unsafe extern "C" fn urBindlessImagesMapExternalLinearMemoryExp(
     })
 }
 
-///
+/// Lets go of imported memory.
 #[unsafe(export_name = "ur_rs_urBindlessImagesReleaseExternalMemoryExp")]
 pub unsafe extern "C" fn urBindlessImagesReleaseExternalMemoryExp(
     context: ContextHandle,
@@ -114,7 +114,7 @@ pub unsafe extern "C" fn urBindlessImagesReleaseExternalMemoryExp(
     })
 }
 
-///
+/// Imports a semaphore that another API exported.
 #[unsafe(export_name = "ur_rs_urBindlessImagesImportExternalSemaphoreExp")]
 pub unsafe extern "C" fn urBindlessImagesImportExternalSemaphoreExp(
     context: ContextHandle,
@@ -144,7 +144,7 @@ pub unsafe extern "C" fn urBindlessImagesImportExternalSemaphoreExp(
     })
 }
 
-///
+/// Lets go of an imported semaphore.
 #[unsafe(export_name = "ur_rs_urBindlessImagesReleaseExternalSemaphoreExp")]
 pub unsafe extern "C" fn urBindlessImagesReleaseExternalSemaphoreExp(
     context: ContextHandle,
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn urBindlessImagesReleaseExternalSemaphoreExp(
     })
 }
 
-///
+/// Has a queue wait for an imported semaphore.
 #[unsafe(export_name = "ur_rs_urBindlessImagesWaitExternalSemaphoreExp")]
 pub unsafe extern "C" fn urBindlessImagesWaitExternalSemaphoreExp(
     queue: QueueHandle,
@@ -197,7 +197,7 @@ pub unsafe extern "C" fn urBindlessImagesWaitExternalSemaphoreExp(
     })
 }
 
-///
+/// Has a queue signal an imported semaphore.
 #[unsafe(export_name = "ur_rs_urBindlessImagesSignalExternalSemaphoreExp")]
 pub unsafe extern "C" fn urBindlessImagesSignalExternalSemaphoreExp(
     queue: QueueHandle,

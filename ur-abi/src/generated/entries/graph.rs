@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{GraphCalls, calls::Runtime};
 
-///  Since 2026.0.
+/// Makes an empty graph. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urGraphCreateExp")]
 pub unsafe extern "C" fn urGraphCreateExp(
     context: ContextHandle,
@@ -22,7 +22,7 @@ pub unsafe extern "C" fn urGraphCreateExp(
     })
 }
 
-///  Since 2026.0.
+/// Starts capturing a queue's commands into a new graph instead of running them. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urQueueBeginGraphCaptureExp")]
 pub unsafe extern "C" fn urQueueBeginGraphCaptureExp(queue: QueueHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -32,7 +32,7 @@ pub unsafe extern "C" fn urQueueBeginGraphCaptureExp(queue: QueueHandle) -> Resu
     })
 }
 
-///  Since 2026.0.
+/// Starts capturing a queue's commands into a given graph. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urQueueBeginCaptureIntoGraphExp")]
 pub unsafe extern "C" fn urQueueBeginCaptureIntoGraphExp(
     queue: QueueHandle,
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn urQueueBeginCaptureIntoGraphExp(
     })
 }
 
-///  Since 2026.0.
+/// Stops capturing, and gives the graph. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urQueueEndGraphCaptureExp")]
 pub unsafe extern "C" fn urQueueEndGraphCaptureExp(
     queue: QueueHandle,
@@ -60,7 +60,7 @@ pub unsafe extern "C" fn urQueueEndGraphCaptureExp(
     })
 }
 
-///  Since 2026.0.
+/// Makes a runnable form of a graph. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urGraphInstantiateGraphExp")]
 pub unsafe extern "C" fn urGraphInstantiateGraphExp(
     graph: ExpGraphHandle,
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn urGraphInstantiateGraphExp(
     })
 }
 
-///  Since 2026.0.
+/// Runs an executable graph. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urEnqueueGraphExp")]
 pub unsafe extern "C" fn urEnqueueGraphExp(
     queue: QueueHandle,
@@ -102,7 +102,7 @@ pub unsafe extern "C" fn urEnqueueGraphExp(
     })
 }
 
-///  Since 2026.0.
+/// Destroys a graph. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urGraphDestroyExp")]
 pub unsafe extern "C" fn urGraphDestroyExp(graph: ExpGraphHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -112,7 +112,7 @@ pub unsafe extern "C" fn urGraphDestroyExp(graph: ExpGraphHandle) -> ResultCode 
     })
 }
 
-///  Since 2026.0.
+/// Destroys an executable graph. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urGraphExecutableGraphDestroyExp")]
 pub unsafe extern "C" fn urGraphExecutableGraphDestroyExp(
     executable_graph: ExpExecutableGraphHandle,
@@ -124,7 +124,7 @@ pub unsafe extern "C" fn urGraphExecutableGraphDestroyExp(
     })
 }
 
-///  Since 2026.0.
+/// Tells whether a queue is capturing. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urQueueIsGraphCaptureEnabledExp")]
 pub unsafe extern "C" fn urQueueIsGraphCaptureEnabledExp(
     queue: QueueHandle,
@@ -138,7 +138,7 @@ pub unsafe extern "C" fn urQueueIsGraphCaptureEnabledExp(
     })
 }
 
-///  Since 2026.1.
+/// Gives the graph that a queue is capturing into. Since 2026.1.
 #[unsafe(export_name = "ur_rs_urQueueGetGraphExp")]
 pub unsafe extern "C" fn urQueueGetGraphExp(
     queue: QueueHandle,
@@ -152,7 +152,7 @@ pub unsafe extern "C" fn urQueueGetGraphExp(
     })
 }
 
-///  Since 2026.0.
+/// Tells whether a graph has no commands. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urGraphIsEmptyExp")]
 pub unsafe extern "C" fn urGraphIsEmptyExp(graph: ExpGraphHandle, result: *mut bool) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -163,7 +163,7 @@ pub unsafe extern "C" fn urGraphIsEmptyExp(graph: ExpGraphHandle, result: *mut b
     })
 }
 
-///  Since 2026.1.
+/// Gives a number that identifies a graph. Since 2026.1.
 #[unsafe(export_name = "ur_rs_urGraphGetIdExp")]
 pub unsafe extern "C" fn urGraphGetIdExp(graph: ExpGraphHandle, graph_id: *mut u64) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -174,7 +174,7 @@ pub unsafe extern "C" fn urGraphGetIdExp(graph: ExpGraphHandle, graph_id: *mut u
     })
 }
 
-///  Since 2026.1.
+/// Adds a function to run as the graph is destroyed. Since 2026.1.
 #[unsafe(export_name = "ur_rs_urGraphSetDestructionCallbackExp")]
 pub unsafe extern "C" fn urGraphSetDestructionCallbackExp(
     graph: ExpGraphHandle,
@@ -189,7 +189,7 @@ pub unsafe extern "C" fn urGraphSetDestructionCallbackExp(
     })
 }
 
-///  Since 2026.0.
+/// Writes a description of a graph to a file. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urGraphDumpContentsExp")]
 pub unsafe extern "C" fn urGraphDumpContentsExp(
     graph: ExpGraphHandle,
@@ -203,7 +203,7 @@ pub unsafe extern "C" fn urGraphDumpContentsExp(
     })
 }
 
-///  Since 2026.1.
+/// Gives the driver's handle for a graph. Since 2026.1.
 #[unsafe(export_name = "ur_rs_urGraphGetNativeHandleExp")]
 pub unsafe extern "C" fn urGraphGetNativeHandleExp(
     graph: ExpGraphHandle,
@@ -217,7 +217,7 @@ pub unsafe extern "C" fn urGraphGetNativeHandleExp(
     })
 }
 
-///  Since 2026.1.
+/// Gives the driver's handle for an executable graph. Since 2026.1.
 #[unsafe(export_name = "ur_rs_urGraphExecutableGraphGetNativeHandleExp")]
 pub unsafe extern "C" fn urGraphExecutableGraphGetNativeHandleExp(
     executable_graph: ExpExecutableGraphHandle,

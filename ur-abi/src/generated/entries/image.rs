@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{ImageCalls, calls::Runtime};
 
-///
+/// Makes an image.
 #[unsafe(export_name = "ur_rs_urMemImageCreate")]
 pub unsafe extern "C" fn urMemImageCreate(
     context: ContextHandle,
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn urMemImageCreate(
     })
 }
 
-///
+/// Wraps the driver's image.
 #[unsafe(export_name = "ur_rs_urMemImageCreateWithNativeHandle")]
 pub unsafe extern "C" fn urMemImageCreateWithNativeHandle(
     native_mem: NativeHandle,
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn urMemImageCreateWithNativeHandle(
     })
 }
 
-///
+/// Answers a query about an image.
 #[unsafe(export_name = "ur_rs_urMemImageGetInfo")]
 pub unsafe extern "C" fn urMemImageGetInfo(
     memory: MemHandle,
@@ -116,7 +116,7 @@ pub unsafe extern "C" fn urMemImageGetInfo(
     })
 }
 
-///
+/// Copies from an image to host memory.
 #[unsafe(export_name = "ur_rs_urEnqueueMemImageRead")]
 pub unsafe extern "C" fn urEnqueueMemImageRead(
     queue: QueueHandle,
@@ -167,7 +167,7 @@ pub unsafe extern "C" fn urEnqueueMemImageRead(
     })
 }
 
-///
+/// Copies from host memory to an image.
 #[unsafe(export_name = "ur_rs_urEnqueueMemImageWrite")]
 pub unsafe extern "C" fn urEnqueueMemImageWrite(
     queue: QueueHandle,
@@ -218,7 +218,7 @@ pub unsafe extern "C" fn urEnqueueMemImageWrite(
     })
 }
 
-///
+/// Copies between images.
 #[unsafe(export_name = "ur_rs_urEnqueueMemImageCopy")]
 pub unsafe extern "C" fn urEnqueueMemImageCopy(
     queue: QueueHandle,

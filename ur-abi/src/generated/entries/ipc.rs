@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{IpcCalls, calls::Runtime};
 
-///  Since 2026.0.
+/// Gives bytes with which another process can open a USM allocation. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urIPCGetMemHandleExp")]
 pub unsafe extern "C" fn urIPCGetMemHandleExp(
     context: ContextHandle,
@@ -31,7 +31,7 @@ pub unsafe extern "C" fn urIPCGetMemHandleExp(
     })
 }
 
-///  Since 2026.0.
+/// Frees the bytes from `urIPCGetMemHandleExp`. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urIPCPutMemHandleExp")]
 pub unsafe extern "C" fn urIPCPutMemHandleExp(
     context: ContextHandle,
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn urIPCPutMemHandleExp(
     })
 }
 
-///  Since 2026.0.
+/// Maps another process's USM allocation. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urIPCOpenMemHandleExp")]
 pub unsafe extern "C" fn urIPCOpenMemHandleExp(
     context: ContextHandle,
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn urIPCOpenMemHandleExp(
     })
 }
 
-///  Since 2026.0.
+/// Unmaps another process's USM allocation. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urIPCCloseMemHandleExp")]
 pub unsafe extern "C" fn urIPCCloseMemHandleExp(
     context: ContextHandle,
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn urIPCCloseMemHandleExp(
     })
 }
 
-///  Since 2026.2.
+/// Gives bytes with which another process can open physical memory. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urIPCGetPhysMemHandleExp")]
 pub unsafe extern "C" fn urIPCGetPhysMemHandleExp(
     context: ContextHandle,
@@ -111,7 +111,7 @@ pub unsafe extern "C" fn urIPCGetPhysMemHandleExp(
     })
 }
 
-///  Since 2026.2.
+/// Frees the bytes from `urIPCGetPhysMemHandleExp`. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urIPCPutPhysMemHandleExp")]
 pub unsafe extern "C" fn urIPCPutPhysMemHandleExp(
     context: ContextHandle,
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn urIPCPutPhysMemHandleExp(
     })
 }
 
-///  Since 2026.2.
+/// Opens another process's physical memory. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urIPCOpenPhysMemHandleExp")]
 pub unsafe extern "C" fn urIPCOpenPhysMemHandleExp(
     context: ContextHandle,
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn urIPCOpenPhysMemHandleExp(
     })
 }
 
-///  Since 2026.2.
+/// Closes another process's physical memory. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urIPCClosePhysMemHandleExp")]
 pub unsafe extern "C" fn urIPCClosePhysMemHandleExp(
     context: ContextHandle,
@@ -164,7 +164,7 @@ pub unsafe extern "C" fn urIPCClosePhysMemHandleExp(
     })
 }
 
-///  Since 2026.2.
+/// Gives bytes with which another process can open an event. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urIPCGetEventHandleExp")]
 pub unsafe extern "C" fn urIPCGetEventHandleExp(
     event: EventHandle,
@@ -188,7 +188,7 @@ pub unsafe extern "C" fn urIPCGetEventHandleExp(
     })
 }
 
-///  Since 2026.2.
+/// Frees the bytes from `urIPCGetEventHandleExp`. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urIPCPutEventHandleExp")]
 pub unsafe extern "C" fn urIPCPutEventHandleExp(
     context: ContextHandle,
@@ -202,7 +202,7 @@ pub unsafe extern "C" fn urIPCPutEventHandleExp(
     })
 }
 
-///  Since 2026.2.
+/// Opens another process's event. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urIPCOpenEventHandleExp")]
 pub unsafe extern "C" fn urIPCOpenEventHandleExp(
     context: ContextHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{KernelCalls, calls::Runtime};
 
-///
+/// Looks up a kernel in a built program.
 #[unsafe(export_name = "ur_rs_urKernelCreate")]
 pub unsafe extern "C" fn urKernelCreate(
     program: ProgramHandle,
@@ -24,7 +24,7 @@ pub unsafe extern "C" fn urKernelCreate(
     })
 }
 
-///
+/// Answers a query about a kernel.
 #[unsafe(export_name = "ur_rs_urKernelGetInfo")]
 pub unsafe extern "C" fn urKernelGetInfo(
     kernel: KernelHandle,
@@ -43,7 +43,7 @@ pub unsafe extern "C" fn urKernelGetInfo(
     })
 }
 
-///
+/// Answers a query about a kernel's work-groups on one device.
 #[unsafe(export_name = "ur_rs_urKernelGetGroupInfo")]
 pub unsafe extern "C" fn urKernelGetGroupInfo(
     kernel: KernelHandle,
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn urKernelGetGroupInfo(
     })
 }
 
-///
+/// Answers a query about a kernel's sub-groups on one device.
 #[unsafe(export_name = "ur_rs_urKernelGetSubGroupInfo")]
 pub unsafe extern "C" fn urKernelGetSubGroupInfo(
     kernel: KernelHandle,
@@ -85,7 +85,7 @@ pub unsafe extern "C" fn urKernelGetSubGroupInfo(
     })
 }
 
-///
+/// Adds a reference to a kernel.
 #[unsafe(export_name = "ur_rs_urKernelRetain")]
 pub unsafe extern "C" fn urKernelRetain(kernel: KernelHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -95,7 +95,7 @@ pub unsafe extern "C" fn urKernelRetain(kernel: KernelHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a kernel.
 #[unsafe(export_name = "ur_rs_urKernelRelease")]
 pub unsafe extern "C" fn urKernelRelease(kernel: KernelHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -105,7 +105,7 @@ pub unsafe extern "C" fn urKernelRelease(kernel: KernelHandle) -> ResultCode {
     })
 }
 
-///
+/// Changes a setting that affects how a kernel runs.
 #[unsafe(export_name = "ur_rs_urKernelSetExecInfo")]
 pub unsafe extern "C" fn urKernelSetExecInfo(
     kernel: KernelHandle,
@@ -124,7 +124,7 @@ pub unsafe extern "C" fn urKernelSetExecInfo(
     })
 }
 
-///
+/// Sets specialization constants for one kernel.
 #[unsafe(export_name = "ur_rs_urKernelSetSpecializationConstants")]
 pub unsafe extern "C" fn urKernelSetSpecializationConstants(
     kernel: KernelHandle,
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn urKernelSetSpecializationConstants(
     })
 }
 
-///
+/// Gives the driver's handle for a kernel.
 #[unsafe(export_name = "ur_rs_urKernelGetNativeHandle")]
 pub unsafe extern "C" fn urKernelGetNativeHandle(
     kernel: KernelHandle,
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn urKernelGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's kernel.
 #[unsafe(export_name = "ur_rs_urKernelCreateWithNativeHandle")]
 pub unsafe extern "C" fn urKernelCreateWithNativeHandle(
     native_kernel: NativeHandle,
@@ -180,7 +180,7 @@ pub unsafe extern "C" fn urKernelCreateWithNativeHandle(
     })
 }
 
-///
+/// Proposes a work-group size for a launch.
 #[unsafe(export_name = "ur_rs_urKernelGetSuggestedLocalWorkSize")]
 pub unsafe extern "C" fn urKernelGetSuggestedLocalWorkSize(
     kernel: KernelHandle,
@@ -212,7 +212,7 @@ pub unsafe extern "C" fn urKernelGetSuggestedLocalWorkSize(
     })
 }
 
-///  Since 2026.2.
+/// Proposes a work-group size for a launch with the given arguments. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urKernelGetSuggestedLocalWorkSizeWithArgs")]
 pub unsafe extern "C" fn urKernelGetSuggestedLocalWorkSizeWithArgs(
     kernel: KernelHandle,
@@ -254,7 +254,7 @@ pub unsafe extern "C" fn urKernelGetSuggestedLocalWorkSizeWithArgs(
     })
 }
 
-///
+/// Gives how many work-groups a cooperative launch can have.
 #[unsafe(export_name = "ur_rs_urKernelSuggestMaxCooperativeGroupCount")]
 pub unsafe extern "C" fn urKernelSuggestMaxCooperativeGroupCount(
     kernel: KernelHandle,
@@ -282,7 +282,7 @@ pub unsafe extern "C" fn urKernelSuggestMaxCooperativeGroupCount(
     })
 }
 
-///  Until 2026.1.
+/// Sets an argument to a copy of some bytes. Until 2026.1.
 #[unsafe(export_name = "ur_rs_urKernelSetArgValue")]
 pub unsafe extern "C" fn urKernelSetArgValue(
     kernel: KernelHandle,
@@ -300,7 +300,7 @@ pub unsafe extern "C" fn urKernelSetArgValue(
     })
 }
 
-///  Until 2026.1.
+/// Sets an argument to local memory of a given size. Until 2026.1.
 #[unsafe(export_name = "ur_rs_urKernelSetArgLocal")]
 pub unsafe extern "C" fn urKernelSetArgLocal(
     kernel: KernelHandle,
@@ -316,7 +316,7 @@ pub unsafe extern "C" fn urKernelSetArgLocal(
     })
 }
 
-///  Until 2026.1.
+/// Sets an argument to an address. Until 2026.1.
 #[unsafe(export_name = "ur_rs_urKernelSetArgPointer")]
 pub unsafe extern "C" fn urKernelSetArgPointer(
     kernel: KernelHandle,
@@ -332,7 +332,7 @@ pub unsafe extern "C" fn urKernelSetArgPointer(
     })
 }
 
-///  Until 2026.1.
+/// Sets an argument to a sampler. Until 2026.1.
 #[unsafe(export_name = "ur_rs_urKernelSetArgSampler")]
 pub unsafe extern "C" fn urKernelSetArgSampler(
     kernel: KernelHandle,
@@ -349,7 +349,7 @@ pub unsafe extern "C" fn urKernelSetArgSampler(
     })
 }
 
-///  Until 2026.1.
+/// Sets an argument to a buffer or image. Until 2026.1.
 #[unsafe(export_name = "ur_rs_urKernelSetArgMemObj")]
 pub unsafe extern "C" fn urKernelSetArgMemObj(
     kernel: KernelHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{LaunchCalls, calls::Runtime};
 
-///  Since 2026.0.
+/// Runs a kernel with the given arguments. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urEnqueueKernelLaunchWithArgsExp")]
 pub unsafe extern "C" fn urEnqueueKernelLaunchWithArgsExp(
     queue: QueueHandle,
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn urEnqueueKernelLaunchWithArgsExp(
     })
 }
 
-///  From 2026.0 until 2026.1.
+/// Runs a kernel with the arguments that are set on it. From 2026.0 until 2026.1.
 #[unsafe(export_name = "ur_rs_urEnqueueKernelLaunch")]
 pub unsafe extern "C" fn urEnqueueKernelLaunch(
     queue: QueueHandle,
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn urEnqueueKernelLaunch(
     })
 }
 
-///  Until 2025.3.
+/// Runs a kernel with the arguments that are set on it. Until 2025.3.
 #[unsafe(export_name = "ur_rs_urEnqueueKernelLaunch_2025_3")]
 pub unsafe extern "C" fn urEnqueueKernelLaunch_2025_3(
     queue: QueueHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{LoaderCalls, calls::Runtime};
 
-///
+/// Makes an empty set of loader settings.
 #[unsafe(export_name = "ur_rs_urLoaderConfigCreate")]
 pub unsafe extern "C" fn urLoaderConfigCreate(
     loader_config: *mut LoaderConfigHandle,
@@ -21,7 +21,7 @@ pub unsafe extern "C" fn urLoaderConfigCreate(
     })
 }
 
-///
+/// Adds a reference to loader settings.
 #[unsafe(export_name = "ur_rs_urLoaderConfigRetain")]
 pub unsafe extern "C" fn urLoaderConfigRetain(loader_config: LoaderConfigHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -31,7 +31,7 @@ pub unsafe extern "C" fn urLoaderConfigRetain(loader_config: LoaderConfigHandle)
     })
 }
 
-///
+/// Drops a reference to loader settings.
 #[unsafe(export_name = "ur_rs_urLoaderConfigRelease")]
 pub unsafe extern "C" fn urLoaderConfigRelease(loader_config: LoaderConfigHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn urLoaderConfigRelease(loader_config: LoaderConfigHandle
     })
 }
 
-///
+/// Answers a query about loader settings.
 #[unsafe(export_name = "ur_rs_urLoaderConfigGetInfo")]
 pub unsafe extern "C" fn urLoaderConfigGetInfo(
     loader_config: LoaderConfigHandle,
@@ -60,7 +60,7 @@ pub unsafe extern "C" fn urLoaderConfigGetInfo(
     })
 }
 
-///
+/// Turns on a layer by name.
 #[unsafe(export_name = "ur_rs_urLoaderConfigEnableLayer")]
 pub unsafe extern "C" fn urLoaderConfigEnableLayer(
     loader_config: LoaderConfigHandle,
@@ -74,7 +74,7 @@ pub unsafe extern "C" fn urLoaderConfigEnableLayer(
     })
 }
 
-///
+/// Sets the function that tells tracers where calls come from.
 #[unsafe(export_name = "ur_rs_urLoaderConfigSetCodeLocationCallback")]
 pub unsafe extern "C" fn urLoaderConfigSetCodeLocationCallback(
     loader_config: LoaderConfigHandle,
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn urLoaderConfigSetCodeLocationCallback(
     })
 }
 
-///
+/// Asks for a mock adapter in place of the real ones.
 #[unsafe(export_name = "ur_rs_urLoaderConfigSetMockingEnabled")]
 pub unsafe extern "C" fn urLoaderConfigSetMockingEnabled(
     loader_config: LoaderConfigHandle,
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn urLoaderConfigSetMockingEnabled(
     })
 }
 
-///
+/// Starts the loader. It must come before any call that finds adapters.
 #[unsafe(export_name = "ur_rs_urLoaderInit")]
 pub unsafe extern "C" fn urLoaderInit(
     device_flags: DeviceInitFlags,
@@ -116,14 +116,14 @@ pub unsafe extern "C" fn urLoaderInit(
     })
 }
 
-///
+/// Undoes one `urLoaderInit`.
 #[unsafe(export_name = "ur_rs_urLoaderTearDown")]
 pub unsafe extern "C" fn urLoaderTearDown() -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
     guard(move || unsafe { Runtime::loader_tear_down() })
 }
 
-///
+/// Lists a platform's devices that `ONEAPI_DEVICE_SELECTOR` lets through.
 #[unsafe(export_name = "ur_rs_urDeviceGetSelected")]
 pub unsafe extern "C" fn urDeviceGetSelected(
     platform: PlatformHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{MemoryExportCalls, calls::Runtime};
 
-///
+/// Allocates device memory that can be exported.
 #[unsafe(export_name = "ur_rs_urMemoryExportAllocExportableMemoryExp")]
 pub unsafe extern "C" fn urMemoryExportAllocExportableMemoryExp(
     context: ContextHandle,
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn urMemoryExportAllocExportableMemoryExp(
     })
 }
 
-///
+/// Frees exportable memory.
 #[unsafe(export_name = "ur_rs_urMemoryExportFreeExportableMemoryExp")]
 pub unsafe extern "C" fn urMemoryExportFreeExportableMemoryExp(
     context: ContextHandle,
@@ -57,7 +57,7 @@ pub unsafe extern "C" fn urMemoryExportFreeExportableMemoryExp(
     })
 }
 
-///
+/// Gives an operating-system handle for exportable memory.
 #[unsafe(export_name = "ur_rs_urMemoryExportExportMemoryHandleExp")]
 pub unsafe extern "C" fn urMemoryExportExportMemoryHandleExp(
     context: ContextHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{PeerCalls, calls::Runtime};
 
-///
+/// Lets one device reach another's USM.
 #[unsafe(export_name = "ur_rs_urUsmP2PEnablePeerAccessExp")]
 pub unsafe extern "C" fn urUsmP2PEnablePeerAccessExp(
     command_device: DeviceHandle,
@@ -22,7 +22,7 @@ pub unsafe extern "C" fn urUsmP2PEnablePeerAccessExp(
     })
 }
 
-///
+/// Stops one device from reaching another's USM.
 #[unsafe(export_name = "ur_rs_urUsmP2PDisablePeerAccessExp")]
 pub unsafe extern "C" fn urUsmP2PDisablePeerAccessExp(
     command_device: DeviceHandle,
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn urUsmP2PDisablePeerAccessExp(
     })
 }
 
-///
+/// Answers a query about the link between two devices.
 #[unsafe(export_name = "ur_rs_urUsmP2PPeerAccessGetInfoExp")]
 pub unsafe extern "C" fn urUsmP2PPeerAccessGetInfoExp(
     command_device: DeviceHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{PlatformCalls, calls::Runtime};
 
-///
+/// Lists an adapter's platforms.
 #[unsafe(export_name = "ur_rs_urPlatformGet")]
 pub unsafe extern "C" fn urPlatformGet(
     adapter: AdapterHandle,
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn urPlatformGet(
     })
 }
 
-///
+/// Answers a query about a platform.
 #[unsafe(export_name = "ur_rs_urPlatformGetInfo")]
 pub unsafe extern "C" fn urPlatformGetInfo(
     platform: PlatformHandle,
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn urPlatformGetInfo(
     })
 }
 
-///
+/// Gives the API version that a platform implements.
 #[unsafe(export_name = "ur_rs_urPlatformGetApiVersion")]
 pub unsafe extern "C" fn urPlatformGetApiVersion(
     platform: PlatformHandle,
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn urPlatformGetApiVersion(
     })
 }
 
-///
+/// Gives the driver's handle for a platform.
 #[unsafe(export_name = "ur_rs_urPlatformGetNativeHandle")]
 pub unsafe extern "C" fn urPlatformGetNativeHandle(
     platform: PlatformHandle,
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn urPlatformGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's platform.
 #[unsafe(export_name = "ur_rs_urPlatformCreateWithNativeHandle")]
 pub unsafe extern "C" fn urPlatformCreateWithNativeHandle(
     native_platform: NativeHandle,
@@ -99,7 +99,7 @@ pub unsafe extern "C" fn urPlatformCreateWithNativeHandle(
     })
 }
 
-///
+/// Translates a front-end compiler option, such as `-O2`, for this platform.
 #[unsafe(export_name = "ur_rs_urPlatformGetBackendOption")]
 pub unsafe extern "C" fn urPlatformGetBackendOption(
     platform: PlatformHandle,

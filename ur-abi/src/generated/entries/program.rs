@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{ProgramCalls, calls::Runtime};
 
-///
+/// Makes a program from an intermediate language such as SPIR-V.
 #[unsafe(export_name = "ur_rs_urProgramCreateWithIL")]
 pub unsafe extern "C" fn urProgramCreateWithIL(
     context: ContextHandle,
@@ -38,7 +38,7 @@ pub unsafe extern "C" fn urProgramCreateWithIL(
     })
 }
 
-///
+/// Makes a program from a binary for each device.
 #[unsafe(export_name = "ur_rs_urProgramCreateWithBinary")]
 pub unsafe extern "C" fn urProgramCreateWithBinary(
     context: ContextHandle,
@@ -81,7 +81,7 @@ pub unsafe extern "C" fn urProgramCreateWithBinary(
     })
 }
 
-///
+/// Compiles and links a program, so that its kernels can run.
 #[unsafe(export_name = "ur_rs_urProgramBuild")]
 pub unsafe extern "C" fn urProgramBuild(
     context: ContextHandle,
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn urProgramBuild(
     })
 }
 
-///
+/// Compiles a program for later linking.
 #[unsafe(export_name = "ur_rs_urProgramCompile")]
 pub unsafe extern "C" fn urProgramCompile(
     context: ContextHandle,
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn urProgramCompile(
     })
 }
 
-///
+/// Links compiled programs into a new one. After a failure that may still hold a log.
 #[unsafe(export_name = "ur_rs_urProgramLink")]
 pub unsafe extern "C" fn urProgramLink(
     context: ContextHandle,
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn urProgramLink(
     })
 }
 
-///
+/// Adds a reference to a program.
 #[unsafe(export_name = "ur_rs_urProgramRetain")]
 pub unsafe extern "C" fn urProgramRetain(program: ProgramHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -149,7 +149,7 @@ pub unsafe extern "C" fn urProgramRetain(program: ProgramHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a program.
 #[unsafe(export_name = "ur_rs_urProgramRelease")]
 pub unsafe extern "C" fn urProgramRelease(program: ProgramHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -159,7 +159,7 @@ pub unsafe extern "C" fn urProgramRelease(program: ProgramHandle) -> ResultCode 
     })
 }
 
-///
+/// Gives the device address of a function.
 #[unsafe(export_name = "ur_rs_urProgramGetFunctionPointer")]
 pub unsafe extern "C" fn urProgramGetFunctionPointer(
     device: DeviceHandle,
@@ -178,7 +178,7 @@ pub unsafe extern "C" fn urProgramGetFunctionPointer(
     })
 }
 
-///
+/// Gives the device address and size of a global variable.
 #[unsafe(export_name = "ur_rs_urProgramGetGlobalVariablePointer")]
 pub unsafe extern "C" fn urProgramGetGlobalVariablePointer(
     device: DeviceHandle,
@@ -207,7 +207,7 @@ pub unsafe extern "C" fn urProgramGetGlobalVariablePointer(
     })
 }
 
-///
+/// Answers a query about a program.
 #[unsafe(export_name = "ur_rs_urProgramGetInfo")]
 pub unsafe extern "C" fn urProgramGetInfo(
     program: ProgramHandle,
@@ -226,7 +226,7 @@ pub unsafe extern "C" fn urProgramGetInfo(
     })
 }
 
-///
+/// Answers a query about a program's build for one device.
 #[unsafe(export_name = "ur_rs_urProgramGetBuildInfo")]
 pub unsafe extern "C" fn urProgramGetBuildInfo(
     program: ProgramHandle,
@@ -247,7 +247,7 @@ pub unsafe extern "C" fn urProgramGetBuildInfo(
     })
 }
 
-///
+/// Sets specialization constants for the program's next build.
 #[unsafe(export_name = "ur_rs_urProgramSetSpecializationConstants")]
 pub unsafe extern "C" fn urProgramSetSpecializationConstants(
     program: ProgramHandle,
@@ -264,7 +264,7 @@ pub unsafe extern "C" fn urProgramSetSpecializationConstants(
     })
 }
 
-///
+/// Gives the driver's handle for a program.
 #[unsafe(export_name = "ur_rs_urProgramGetNativeHandle")]
 pub unsafe extern "C" fn urProgramGetNativeHandle(
     program: ProgramHandle,
@@ -278,7 +278,7 @@ pub unsafe extern "C" fn urProgramGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's program.
 #[unsafe(export_name = "ur_rs_urProgramCreateWithNativeHandle")]
 pub unsafe extern "C" fn urProgramCreateWithNativeHandle(
     native_program: NativeHandle,
@@ -295,7 +295,7 @@ pub unsafe extern "C" fn urProgramCreateWithNativeHandle(
     })
 }
 
-///  Since 2026.0.
+/// Resolves the symbols that built programs import from one another. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urProgramDynamicLinkExp")]
 pub unsafe extern "C" fn urProgramDynamicLinkExp(
     context: ContextHandle,
@@ -316,7 +316,7 @@ pub unsafe extern "C" fn urProgramDynamicLinkExp(
     })
 }
 
-///  Since 2026.0.
+/// Like `urProgramBuild`, for chosen devices. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urProgramBuildExp")]
 pub unsafe extern "C" fn urProgramBuildExp(
     program: ProgramHandle,
@@ -340,7 +340,7 @@ pub unsafe extern "C" fn urProgramBuildExp(
     })
 }
 
-///  Until 2025.3.
+/// Like `urProgramBuild`, for chosen devices. Until 2025.3.
 #[unsafe(export_name = "ur_rs_urProgramBuildExp_2025_3")]
 pub unsafe extern "C" fn urProgramBuildExp_2025_3(
     program: ProgramHandle,
@@ -362,7 +362,7 @@ pub unsafe extern "C" fn urProgramBuildExp_2025_3(
     })
 }
 
-///  Since 2026.0.
+/// Like `urProgramCompile`, for chosen devices. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urProgramCompileExp")]
 pub unsafe extern "C" fn urProgramCompileExp(
     program: ProgramHandle,
@@ -386,7 +386,7 @@ pub unsafe extern "C" fn urProgramCompileExp(
     })
 }
 
-///  Until 2025.3.
+/// Like `urProgramCompile`, for chosen devices. Until 2025.3.
 #[unsafe(export_name = "ur_rs_urProgramCompileExp_2025_3")]
 pub unsafe extern "C" fn urProgramCompileExp_2025_3(
     program: ProgramHandle,
@@ -408,7 +408,7 @@ pub unsafe extern "C" fn urProgramCompileExp_2025_3(
     })
 }
 
-///  Since 2026.0.
+/// Like `urProgramLink`, for chosen devices. Since 2026.0.
 #[unsafe(export_name = "ur_rs_urProgramLinkExp")]
 pub unsafe extern "C" fn urProgramLinkExp(
     context: ContextHandle,
@@ -444,7 +444,7 @@ pub unsafe extern "C" fn urProgramLinkExp(
     })
 }
 
-///  Until 2025.3.
+/// Like `urProgramLink`, for chosen devices. Until 2025.3.
 #[unsafe(export_name = "ur_rs_urProgramLinkExp_2025_3")]
 pub unsafe extern "C" fn urProgramLinkExp_2025_3(
     context: ContextHandle,

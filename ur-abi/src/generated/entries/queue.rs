@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{QueueCalls, calls::Runtime};
 
-///
+/// Answers a query about a queue.
 #[unsafe(export_name = "ur_rs_urQueueGetInfo")]
 pub unsafe extern "C" fn urQueueGetInfo(
     queue: QueueHandle,
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn urQueueGetInfo(
     })
 }
 
-///
+/// Makes a queue on one of a context's devices.
 #[unsafe(export_name = "ur_rs_urQueueCreate")]
 pub unsafe extern "C" fn urQueueCreate(
     context: ContextHandle,
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn urQueueCreate(
     })
 }
 
-///
+/// Adds a reference to a queue.
 #[unsafe(export_name = "ur_rs_urQueueRetain")]
 pub unsafe extern "C" fn urQueueRetain(queue: QueueHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -72,7 +72,7 @@ pub unsafe extern "C" fn urQueueRetain(queue: QueueHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a queue.
 #[unsafe(export_name = "ur_rs_urQueueRelease")]
 pub unsafe extern "C" fn urQueueRelease(queue: QueueHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn urQueueRelease(queue: QueueHandle) -> ResultCode {
     })
 }
 
-///
+/// Gives the driver's handle for a queue.
 #[unsafe(export_name = "ur_rs_urQueueGetNativeHandle")]
 pub unsafe extern "C" fn urQueueGetNativeHandle(
     queue: QueueHandle,
@@ -98,7 +98,7 @@ pub unsafe extern "C" fn urQueueGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's queue.
 #[unsafe(export_name = "ur_rs_urQueueCreateWithNativeHandle")]
 pub unsafe extern "C" fn urQueueCreateWithNativeHandle(
     native_queue: NativeHandle,
@@ -117,7 +117,7 @@ pub unsafe extern "C" fn urQueueCreateWithNativeHandle(
     })
 }
 
-///
+/// Waits until all of a queue's commands have ended.
 #[unsafe(export_name = "ur_rs_urQueueFinish")]
 pub unsafe extern "C" fn urQueueFinish(queue: QueueHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -127,7 +127,7 @@ pub unsafe extern "C" fn urQueueFinish(queue: QueueHandle) -> ResultCode {
     })
 }
 
-///
+/// Sends a queue's commands to the device without waiting for them.
 #[unsafe(export_name = "ur_rs_urQueueFlush")]
 pub unsafe extern "C" fn urQueueFlush(queue: QueueHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.

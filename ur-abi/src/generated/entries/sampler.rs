@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{SamplerCalls, calls::Runtime};
 
-///
+/// Makes a sampler.
 #[unsafe(export_name = "ur_rs_urSamplerCreate")]
 pub unsafe extern "C" fn urSamplerCreate(
     context: ContextHandle,
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn urSamplerCreate(
     })
 }
 
-///
+/// Adds a reference to a sampler.
 #[unsafe(export_name = "ur_rs_urSamplerRetain")]
 pub unsafe extern "C" fn urSamplerRetain(sampler: SamplerHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn urSamplerRetain(sampler: SamplerHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a sampler.
 #[unsafe(export_name = "ur_rs_urSamplerRelease")]
 pub unsafe extern "C" fn urSamplerRelease(sampler: SamplerHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn urSamplerRelease(sampler: SamplerHandle) -> ResultCode 
     })
 }
 
-///
+/// Answers a query about a sampler.
 #[unsafe(export_name = "ur_rs_urSamplerGetInfo")]
 pub unsafe extern "C" fn urSamplerGetInfo(
     sampler: SamplerHandle,
@@ -65,7 +65,7 @@ pub unsafe extern "C" fn urSamplerGetInfo(
     })
 }
 
-///
+/// Gives the driver's handle for a sampler.
 #[unsafe(export_name = "ur_rs_urSamplerGetNativeHandle")]
 pub unsafe extern "C" fn urSamplerGetNativeHandle(
     sampler: SamplerHandle,
@@ -79,7 +79,7 @@ pub unsafe extern "C" fn urSamplerGetNativeHandle(
     })
 }
 
-///
+/// Wraps the driver's sampler.
 #[unsafe(export_name = "ur_rs_urSamplerCreateWithNativeHandle")]
 pub unsafe extern "C" fn urSamplerCreateWithNativeHandle(
     native_sampler: NativeHandle,

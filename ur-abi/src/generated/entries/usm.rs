@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{UsmCalls, calls::Runtime};
 
-///
+/// Allocates host memory that the context's devices can reach.
 #[unsafe(export_name = "ur_rs_urUSMHostAlloc")]
 pub unsafe extern "C" fn urUSMHostAlloc(
     context: ContextHandle,
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn urUSMHostAlloc(
     })
 }
 
-///
+/// Allocates memory on a device.
 #[unsafe(export_name = "ur_rs_urUSMDeviceAlloc")]
 pub unsafe extern "C" fn urUSMDeviceAlloc(
     context: ContextHandle,
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn urUSMDeviceAlloc(
     })
 }
 
-///
+/// Allocates memory that moves between the host and a device.
 #[unsafe(export_name = "ur_rs_urUSMSharedAlloc")]
 pub unsafe extern "C" fn urUSMSharedAlloc(
     context: ContextHandle,
@@ -93,7 +93,7 @@ pub unsafe extern "C" fn urUSMSharedAlloc(
     })
 }
 
-///
+/// Frees a USM allocation.
 #[unsafe(export_name = "ur_rs_urUSMFree")]
 pub unsafe extern "C" fn urUSMFree(context: ContextHandle, mem: *mut c_void) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn urUSMFree(context: ContextHandle, mem: *mut c_void) -> 
     })
 }
 
-///
+/// Answers a query about the allocation that holds an address.
 #[unsafe(export_name = "ur_rs_urUSMGetMemAllocInfo")]
 pub unsafe extern "C" fn urUSMGetMemAllocInfo(
     context: ContextHandle,
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn urUSMGetMemAllocInfo(
     })
 }
 
-///
+/// Copies between USM addresses without a queue, and waits for the copy.
 #[unsafe(export_name = "ur_rs_urUSMContextMemcpyExp")]
 pub unsafe extern "C" fn urUSMContextMemcpyExp(
     context: ContextHandle,
@@ -143,7 +143,7 @@ pub unsafe extern "C" fn urUSMContextMemcpyExp(
     })
 }
 
-///  Since 2026.2.
+/// Lets devices use a range of ordinary memory as host USM. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urUSMHostAllocRegisterExp")]
 pub unsafe extern "C" fn urUSMHostAllocRegisterExp(
     context: ContextHandle,
@@ -164,7 +164,7 @@ pub unsafe extern "C" fn urUSMHostAllocRegisterExp(
     })
 }
 
-///  Since 2026.2.
+/// Undoes `urUSMHostAllocRegisterExp`. Since 2026.2.
 #[unsafe(export_name = "ur_rs_urUSMHostAllocUnregisterExp")]
 pub unsafe extern "C" fn urUSMHostAllocUnregisterExp(
     context: ContextHandle,
@@ -178,7 +178,7 @@ pub unsafe extern "C" fn urUSMHostAllocUnregisterExp(
     })
 }
 
-///
+/// Prepares a range of ordinary memory for fast copies.
 #[unsafe(export_name = "ur_rs_urUSMImportExp")]
 pub unsafe extern "C" fn urUSMImportExp(
     context: ContextHandle,
@@ -193,7 +193,7 @@ pub unsafe extern "C" fn urUSMImportExp(
     })
 }
 
-///
+/// Undoes `urUSMImportExp`.
 #[unsafe(export_name = "ur_rs_urUSMReleaseExp")]
 pub unsafe extern "C" fn urUSMReleaseExp(context: ContextHandle, mem: *mut c_void) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.

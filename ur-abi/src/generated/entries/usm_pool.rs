@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{UsmPoolCalls, calls::Runtime};
 
-///
+/// Makes a pool for a context.
 #[unsafe(export_name = "ur_rs_urUSMPoolCreate")]
 pub unsafe extern "C" fn urUSMPoolCreate(
     context: ContextHandle,
@@ -25,7 +25,7 @@ pub unsafe extern "C" fn urUSMPoolCreate(
     })
 }
 
-///
+/// Adds a reference to a pool.
 #[unsafe(export_name = "ur_rs_urUSMPoolRetain")]
 pub unsafe extern "C" fn urUSMPoolRetain(pool: UsmPoolHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn urUSMPoolRetain(pool: UsmPoolHandle) -> ResultCode {
     })
 }
 
-///
+/// Drops a reference to a pool.
 #[unsafe(export_name = "ur_rs_urUSMPoolRelease")]
 pub unsafe extern "C" fn urUSMPoolRelease(pool: UsmPoolHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn urUSMPoolRelease(pool: UsmPoolHandle) -> ResultCode {
     })
 }
 
-///
+/// Answers a query about a pool.
 #[unsafe(export_name = "ur_rs_urUSMPoolGetInfo")]
 pub unsafe extern "C" fn urUSMPoolGetInfo(
     pool: UsmPoolHandle,
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn urUSMPoolGetInfo(
     })
 }
 
-///
+/// Allocates device memory in queue order.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMDeviceAllocExp")]
 pub unsafe extern "C" fn urEnqueueUSMDeviceAllocExp(
     queue: QueueHandle,
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn urEnqueueUSMDeviceAllocExp(
     })
 }
 
-///
+/// Allocates shared memory in queue order.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMSharedAllocExp")]
 pub unsafe extern "C" fn urEnqueueUSMSharedAllocExp(
     queue: QueueHandle,
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn urEnqueueUSMSharedAllocExp(
     })
 }
 
-///
+/// Allocates host memory in queue order.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMHostAllocExp")]
 pub unsafe extern "C" fn urEnqueueUSMHostAllocExp(
     queue: QueueHandle,
@@ -193,7 +193,7 @@ pub unsafe extern "C" fn urEnqueueUSMHostAllocExp(
     })
 }
 
-///
+/// Frees memory in queue order.
 #[unsafe(export_name = "ur_rs_urEnqueueUSMFreeExp")]
 pub unsafe extern "C" fn urEnqueueUSMFreeExp(
     queue: QueueHandle,
@@ -222,7 +222,7 @@ pub unsafe extern "C" fn urEnqueueUSMFreeExp(
     })
 }
 
-///
+/// Makes a pool for allocations in queue order on one device.
 #[unsafe(export_name = "ur_rs_urUSMPoolCreateExp")]
 pub unsafe extern "C" fn urUSMPoolCreateExp(
     context: ContextHandle,
@@ -241,7 +241,7 @@ pub unsafe extern "C" fn urUSMPoolCreateExp(
     })
 }
 
-///
+/// Destroys a pool that `urUSMPoolCreateExp` made.
 #[unsafe(export_name = "ur_rs_urUSMPoolDestroyExp")]
 pub unsafe extern "C" fn urUSMPoolDestroyExp(
     context: ContextHandle,
@@ -257,7 +257,7 @@ pub unsafe extern "C" fn urUSMPoolDestroyExp(
     })
 }
 
-///
+/// Gives the pool that a device starts with.
 #[unsafe(export_name = "ur_rs_urUSMPoolGetDefaultDevicePoolExp")]
 pub unsafe extern "C" fn urUSMPoolGetDefaultDevicePoolExp(
     context: ContextHandle,
@@ -273,7 +273,7 @@ pub unsafe extern "C" fn urUSMPoolGetDefaultDevicePoolExp(
     })
 }
 
-///
+/// Answers a query about a pool's sizes.
 #[unsafe(export_name = "ur_rs_urUSMPoolGetInfoExp")]
 pub unsafe extern "C" fn urUSMPoolGetInfoExp(
     pool: UsmPoolHandle,
@@ -290,7 +290,7 @@ pub unsafe extern "C" fn urUSMPoolGetInfoExp(
     })
 }
 
-///
+/// Changes a pool's threshold, or resets one of its peaks.
 #[unsafe(export_name = "ur_rs_urUSMPoolSetInfoExp")]
 pub unsafe extern "C" fn urUSMPoolSetInfoExp(
     pool: UsmPoolHandle,
@@ -307,7 +307,7 @@ pub unsafe extern "C" fn urUSMPoolSetInfoExp(
     })
 }
 
-///
+/// Chooses the pool that a device uses when none is named.
 #[unsafe(export_name = "ur_rs_urUSMPoolSetDevicePoolExp")]
 pub unsafe extern "C" fn urUSMPoolSetDevicePoolExp(
     context: ContextHandle,
@@ -323,7 +323,7 @@ pub unsafe extern "C" fn urUSMPoolSetDevicePoolExp(
     })
 }
 
-///
+/// Gives the pool that a device uses when none is named.
 #[unsafe(export_name = "ur_rs_urUSMPoolGetDevicePoolExp")]
 pub unsafe extern "C" fn urUSMPoolGetDevicePoolExp(
     context: ContextHandle,
@@ -339,7 +339,7 @@ pub unsafe extern "C" fn urUSMPoolGetDevicePoolExp(
     })
 }
 
-///
+/// Gives a pool's unused memory back to the driver.
 #[unsafe(export_name = "ur_rs_urUSMPoolTrimToExp")]
 pub unsafe extern "C" fn urUSMPoolTrimToExp(
     context: ContextHandle,

@@ -8,7 +8,7 @@ use ur_sys::*;
 use crate::marshal::*;
 use crate::{VirtualMemoryCalls, calls::Runtime};
 
-///
+/// Gives the unit in which addresses are reserved and mapped.
 #[unsafe(export_name = "ur_rs_urVirtualMemGranularityGetInfo")]
 pub unsafe extern "C" fn urVirtualMemGranularityGetInfo(
     context: ContextHandle,
@@ -36,7 +36,7 @@ pub unsafe extern "C" fn urVirtualMemGranularityGetInfo(
     })
 }
 
-///
+/// Reserves a range of addresses.
 #[unsafe(export_name = "ur_rs_urVirtualMemReserve")]
 pub unsafe extern "C" fn urVirtualMemReserve(
     context: ContextHandle,
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn urVirtualMemReserve(
     })
 }
 
-///
+/// Gives back a reserved range of addresses.
 #[unsafe(export_name = "ur_rs_urVirtualMemFree")]
 pub unsafe extern "C" fn urVirtualMemFree(
     context: ContextHandle,
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn urVirtualMemFree(
     })
 }
 
-///
+/// Puts physical memory behind reserved addresses.
 #[unsafe(export_name = "ur_rs_urVirtualMemMap")]
 pub unsafe extern "C" fn urVirtualMemMap(
     context: ContextHandle,
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn urVirtualMemMap(
     })
 }
 
-///
+/// Takes physical memory away from reserved addresses.
 #[unsafe(export_name = "ur_rs_urVirtualMemUnmap")]
 pub unsafe extern "C" fn urVirtualMemUnmap(
     context: ContextHandle,
@@ -102,7 +102,7 @@ pub unsafe extern "C" fn urVirtualMemUnmap(
     })
 }
 
-///
+/// Changes what may be done with a mapped range.
 #[unsafe(export_name = "ur_rs_urVirtualMemSetAccess")]
 pub unsafe extern "C" fn urVirtualMemSetAccess(
     context: ContextHandle,
@@ -119,7 +119,7 @@ pub unsafe extern "C" fn urVirtualMemSetAccess(
     })
 }
 
-///
+/// Answers a query about a mapped range.
 #[unsafe(export_name = "ur_rs_urVirtualMemGetInfo")]
 pub unsafe extern "C" fn urVirtualMemGetInfo(
     context: ContextHandle,
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn urVirtualMemGetInfo(
     })
 }
 
-///
+/// Allocates device memory that has no address yet.
 #[unsafe(export_name = "ur_rs_urPhysicalMemCreate")]
 pub unsafe extern "C" fn urPhysicalMemCreate(
     context: ContextHandle,
@@ -163,7 +163,7 @@ pub unsafe extern "C" fn urPhysicalMemCreate(
     })
 }
 
-///
+/// Adds a reference to physical memory.
 #[unsafe(export_name = "ur_rs_urPhysicalMemRetain")]
 pub unsafe extern "C" fn urPhysicalMemRetain(physical_mem: PhysicalMemHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -173,7 +173,7 @@ pub unsafe extern "C" fn urPhysicalMemRetain(physical_mem: PhysicalMemHandle) ->
     })
 }
 
-///
+/// Drops a reference to physical memory.
 #[unsafe(export_name = "ur_rs_urPhysicalMemRelease")]
 pub unsafe extern "C" fn urPhysicalMemRelease(physical_mem: PhysicalMemHandle) -> ResultCode {
     // SAFETY: the caller keeps the C function's contract.
@@ -183,7 +183,7 @@ pub unsafe extern "C" fn urPhysicalMemRelease(physical_mem: PhysicalMemHandle) -
     })
 }
 
-///
+/// Answers a query about physical memory.
 #[unsafe(export_name = "ur_rs_urPhysicalMemGetInfo")]
 pub unsafe extern "C" fn urPhysicalMemGetInfo(
     physical_mem: PhysicalMemHandle,

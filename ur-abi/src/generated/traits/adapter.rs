@@ -7,24 +7,24 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The adapter part of the API.
+/// Adapters: one for each backend, with its error messages and logging.
 pub trait AdapterCalls {
-    ///  (`urAdapterGet`)
+    /// Lists the adapters, adding a reference to each one returned. (`urAdapterGet`)
     fn adapter_get(adapters: OutList<'_, Adapter>) -> Result<()> {
         Err(unsupported("urAdapterGet"))
     }
 
-    ///  (`urAdapterRelease`)
+    /// Drops a reference to an adapter. (`urAdapterRelease`)
     fn adapter_release(adapter: Adapter) -> Result<()> {
         Err(unsupported("urAdapterRelease"))
     }
 
-    ///  (`urAdapterRetain`)
+    /// Adds a reference to an adapter. (`urAdapterRetain`)
     fn adapter_retain(adapter: &Adapter) -> Result<()> {
         Err(unsupported("urAdapterRetain"))
     }
 
-    ///  (`urAdapterGetLastError`)
+    /// Explains the calling thread's last failure. (`urAdapterGetLastError`)
     fn adapter_get_last_error(
         adapter: &Adapter,
         message: Out<'_, *const c_char>,
@@ -33,7 +33,7 @@ pub trait AdapterCalls {
         Err(unsupported("urAdapterGetLastError"))
     }
 
-    ///  (`urAdapterGetInfo`)
+    /// Answers a query about an adapter. (`urAdapterGetInfo`)
     fn adapter_get_info(
         adapter: &Adapter,
         prop_name: AdapterInfo,
@@ -42,7 +42,7 @@ pub trait AdapterCalls {
         Err(unsupported("urAdapterGetInfo"))
     }
 
-    ///  (`urAdapterSetLoggerCallback`)
+    /// Sends the adapter's log messages to a function. (`urAdapterSetLoggerCallback`)
     unsafe fn adapter_set_logger_callback(
         adapter: &Adapter,
         logger_callback: LoggerCallback,
@@ -52,7 +52,7 @@ pub trait AdapterCalls {
         Err(unsupported("urAdapterSetLoggerCallback"))
     }
 
-    ///  (`urAdapterSetLoggerCallbackLevel`)
+    /// Changes which messages the log callback receives. (`urAdapterSetLoggerCallbackLevel`)
     fn adapter_set_logger_callback_level(adapter: &Adapter, level: LoggerLevel) -> Result<()> {
         Err(unsupported("urAdapterSetLoggerCallbackLevel"))
     }

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The bindless image part of the API.
+/// Images that kernels reach through a handle instead of an argument.
 pub trait BindlessImageCalls {
-    ///  (`urUSMPitchedAllocExp`)
+    /// Allocates device rows, spaced so that they can back an image. (`urUSMPitchedAllocExp`)
     unsafe fn usm_pitched_alloc_exp(
         context: &Context,
         device: &Device,
@@ -24,7 +24,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urUSMPitchedAllocExp"))
     }
 
-    ///  (`urBindlessImagesUnsampledImageHandleDestroyExp`)
+    /// Destroys the handle of an unsampled image, but not its memory. (`urBindlessImagesUnsampledImageHandleDestroyExp`)
     unsafe fn bindless_images_unsampled_image_handle_destroy_exp(
         context: &Context,
         device: &Device,
@@ -33,7 +33,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesUnsampledImageHandleDestroyExp"))
     }
 
-    ///  (`urBindlessImagesSampledImageHandleDestroyExp`)
+    /// Destroys the handle of a sampled image, but not its memory. (`urBindlessImagesSampledImageHandleDestroyExp`)
     unsafe fn bindless_images_sampled_image_handle_destroy_exp(
         context: &Context,
         device: &Device,
@@ -42,7 +42,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesSampledImageHandleDestroyExp"))
     }
 
-    ///  (`urBindlessImagesImageAllocateExp`)
+    /// Allocates memory for an image. (`urBindlessImagesImageAllocateExp`)
     unsafe fn bindless_images_image_allocate_exp(
         context: &Context,
         device: &Device,
@@ -53,7 +53,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesImageAllocateExp"))
     }
 
-    ///  (`urBindlessImagesImageFreeExp`)
+    /// Frees an image's memory. (`urBindlessImagesImageFreeExp`)
     unsafe fn bindless_images_image_free_exp(
         context: &Context,
         device: &Device,
@@ -62,7 +62,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesImageFreeExp"))
     }
 
-    ///  (`urBindlessImagesUnsampledImageCreateExp`)
+    /// Makes a handle through which kernels read and write pixels. (`urBindlessImagesUnsampledImageCreateExp`)
     unsafe fn bindless_images_unsampled_image_create_exp(
         context: &Context,
         device: &Device,
@@ -74,7 +74,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesUnsampledImageCreateExp"))
     }
 
-    ///  (`urBindlessImagesSampledImageCreateExp`)
+    /// Makes a handle through which kernels sample an image. (`urBindlessImagesSampledImageCreateExp`)
     unsafe fn bindless_images_sampled_image_create_exp(
         context: &Context,
         device: &Device,
@@ -87,7 +87,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesSampledImageCreateExp"))
     }
 
-    ///  Since 2026.0. (`urBindlessImagesImageCopyExp`)
+    /// Copies a box of pixels between images or plain memory. Since 2026.0. (`urBindlessImagesImageCopyExp`)
     unsafe fn bindless_images_image_copy_exp(
         queue: &Queue,
         src: *const c_void,
@@ -105,7 +105,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesImageCopyExp"))
     }
 
-    ///  Until 2025.3. (`urBindlessImagesImageCopyExp`)
+    /// Copies a box of pixels between images or plain memory. Until 2025.3. (`urBindlessImagesImageCopyExp`)
     unsafe fn bindless_images_image_copy_exp_2025_3(
         queue: &Queue,
         src: *const c_void,
@@ -122,7 +122,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesImageCopyExp"))
     }
 
-    ///  (`urBindlessImagesImageGetInfoExp`)
+    /// Answers a query about an image's memory. (`urBindlessImagesImageGetInfoExp`)
     unsafe fn bindless_images_image_get_info_exp(
         context: &Context,
         image_mem: ExpImageMemNativeHandle,
@@ -132,7 +132,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesImageGetInfoExp"))
     }
 
-    ///  (`urBindlessImagesGetImageMemoryHandleTypeSupportExp`)
+    /// Tells whether such an image can live in this kind of memory. (`urBindlessImagesGetImageMemoryHandleTypeSupportExp`)
     unsafe fn bindless_images_get_image_memory_handle_type_support_exp(
         context: &Context,
         device: &Device,
@@ -144,7 +144,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesGetImageMemoryHandleTypeSupportExp"))
     }
 
-    ///  (`urBindlessImagesGetImageUnsampledHandleSupportExp`)
+    /// Tells whether such an image can have an unsampled handle. (`urBindlessImagesGetImageUnsampledHandleSupportExp`)
     unsafe fn bindless_images_get_image_unsampled_handle_support_exp(
         context: &Context,
         device: &Device,
@@ -156,7 +156,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesGetImageUnsampledHandleSupportExp"))
     }
 
-    ///  (`urBindlessImagesGetImageSampledHandleSupportExp`)
+    /// Tells whether such an image can have a sampled handle. (`urBindlessImagesGetImageSampledHandleSupportExp`)
     unsafe fn bindless_images_get_image_sampled_handle_support_exp(
         context: &Context,
         device: &Device,
@@ -168,7 +168,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesGetImageSampledHandleSupportExp"))
     }
 
-    ///  (`urBindlessImagesMipmapGetLevelExp`)
+    /// Gives the memory of one level of a mipmap. (`urBindlessImagesMipmapGetLevelExp`)
     unsafe fn bindless_images_mipmap_get_level_exp(
         context: &Context,
         device: &Device,
@@ -179,7 +179,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesMipmapGetLevelExp"))
     }
 
-    ///  (`urBindlessImagesMipmapFreeExp`)
+    /// Frees a mipmap's memory. (`urBindlessImagesMipmapFreeExp`)
     unsafe fn bindless_images_mipmap_free_exp(
         context: &Context,
         device: &Device,
@@ -188,7 +188,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesMipmapFreeExp"))
     }
 
-    ///  (`urBindlessImagesFreeMappedLinearMemoryExp`)
+    /// Gives up the device address of imported memory. (`urBindlessImagesFreeMappedLinearMemoryExp`)
     unsafe fn bindless_images_free_mapped_linear_memory_exp(
         context: &Context,
         device: &Device,
@@ -197,7 +197,7 @@ pub trait BindlessImageCalls {
         Err(unsupported("urBindlessImagesFreeMappedLinearMemoryExp"))
     }
 
-    ///  (`urBindlessImagesSupportsImportingHandleTypeExp`)
+    /// Tells whether a device can import memory by this kind of handle. (`urBindlessImagesSupportsImportingHandleTypeExp`)
     fn bindless_images_supports_importing_handle_type_exp(
         device: &Device,
         mem_handle_type: ExpExternalMemType,

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The buffer part of the API.
+/// Buffers: memory that the runtime places and moves.
 pub trait BufferCalls {
-    ///  (`urMemBufferCreate`)
+    /// Makes a buffer. (`urMemBufferCreate`)
     unsafe fn mem_buffer_create(
         context: &Context,
         flags: MemFlags,
@@ -20,17 +20,17 @@ pub trait BufferCalls {
         Err(unsupported("urMemBufferCreate"))
     }
 
-    ///  (`urMemRetain`)
+    /// Adds a reference to a buffer or image. (`urMemRetain`)
     fn mem_retain(mem: &Buffer) -> Result<()> {
         Err(unsupported("urMemRetain"))
     }
 
-    ///  (`urMemRelease`)
+    /// Drops a reference to a buffer or image. (`urMemRelease`)
     fn mem_release(mem: Buffer) -> Result<()> {
         Err(unsupported("urMemRelease"))
     }
 
-    ///  (`urMemBufferPartition`)
+    /// Makes a buffer that is a view of part of another. (`urMemBufferPartition`)
     unsafe fn mem_buffer_partition(
         buffer: &Buffer,
         flags: MemFlags,
@@ -41,7 +41,7 @@ pub trait BufferCalls {
         Err(unsupported("urMemBufferPartition"))
     }
 
-    ///  (`urMemGetNativeHandle`)
+    /// Gives the driver's handle for a buffer or image. (`urMemGetNativeHandle`)
     fn mem_get_native_handle(
         mem: &Buffer,
         device: Option<&Device>,
@@ -50,7 +50,7 @@ pub trait BufferCalls {
         Err(unsupported("urMemGetNativeHandle"))
     }
 
-    ///  (`urMemBufferCreateWithNativeHandle`)
+    /// Wraps the driver's memory as a buffer. (`urMemBufferCreateWithNativeHandle`)
     unsafe fn mem_buffer_create_with_native_handle(
         native_mem: NativeHandle,
         context: &Context,
@@ -60,7 +60,7 @@ pub trait BufferCalls {
         Err(unsupported("urMemBufferCreateWithNativeHandle"))
     }
 
-    ///  (`urMemGetInfo`)
+    /// Answers a query about a buffer or image. (`urMemGetInfo`)
     fn mem_get_info(memory: &Buffer, prop_name: MemInfo, prop_value: InfoOut<'_>) -> Result<()> {
         Err(unsupported("urMemGetInfo"))
     }

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The command buffer part of the API.
+/// Command buffers: work that is recorded once and run many times.
 pub trait CommandBufferCalls {
-    ///  (`urCommandBufferCreateExp`)
+    /// Makes an empty command buffer. (`urCommandBufferCreateExp`)
     unsafe fn command_buffer_create_exp(
         context: &Context,
         device: &Device,
@@ -19,22 +19,22 @@ pub trait CommandBufferCalls {
         Err(unsupported("urCommandBufferCreateExp"))
     }
 
-    ///  (`urCommandBufferRetainExp`)
+    /// Adds a reference to a command buffer. (`urCommandBufferRetainExp`)
     unsafe fn command_buffer_retain_exp(command_buffer: ExpCommandBufferHandle) -> Result<()> {
         Err(unsupported("urCommandBufferRetainExp"))
     }
 
-    ///  (`urCommandBufferReleaseExp`)
+    /// Drops a reference to a command buffer. (`urCommandBufferReleaseExp`)
     unsafe fn command_buffer_release_exp(command_buffer: ExpCommandBufferHandle) -> Result<()> {
         Err(unsupported("urCommandBufferReleaseExp"))
     }
 
-    ///  (`urCommandBufferFinalizeExp`)
+    /// Ends recording, so that the command buffer can run. (`urCommandBufferFinalizeExp`)
     unsafe fn command_buffer_finalize_exp(command_buffer: ExpCommandBufferHandle) -> Result<()> {
         Err(unsupported("urCommandBufferFinalizeExp"))
     }
 
-    ///  (`urEnqueueCommandBufferExp`)
+    /// Runs a finalized command buffer. (`urEnqueueCommandBufferExp`)
     unsafe fn enqueue_command_buffer_exp(
         queue: &Queue,
         command_buffer: ExpCommandBufferHandle,
@@ -44,7 +44,7 @@ pub trait CommandBufferCalls {
         Err(unsupported("urEnqueueCommandBufferExp"))
     }
 
-    ///  (`urCommandBufferUpdateKernelLaunchExp`)
+    /// Changes recorded launches for the runs to come. (`urCommandBufferUpdateKernelLaunchExp`)
     unsafe fn command_buffer_update_kernel_launch_exp(
         command_buffer: ExpCommandBufferHandle,
         update_kernel_launch: &[ExpCommandBufferUpdateKernelLaunchDesc],
@@ -52,7 +52,7 @@ pub trait CommandBufferCalls {
         Err(unsupported("urCommandBufferUpdateKernelLaunchExp"))
     }
 
-    ///  (`urCommandBufferUpdateSignalEventExp`)
+    /// Gives a recorded command a fresh event for the next run. (`urCommandBufferUpdateSignalEventExp`)
     unsafe fn command_buffer_update_signal_event_exp(
         command: ExpCommandBufferCommandHandle,
         signal_event: Out<'_, Event>,
@@ -60,7 +60,7 @@ pub trait CommandBufferCalls {
         Err(unsupported("urCommandBufferUpdateSignalEventExp"))
     }
 
-    ///  (`urCommandBufferUpdateWaitEventsExp`)
+    /// Replaces the events that a recorded command waits for. (`urCommandBufferUpdateWaitEventsExp`)
     unsafe fn command_buffer_update_wait_events_exp(
         command: ExpCommandBufferCommandHandle,
         event_wait_list: &[Event],
@@ -68,7 +68,7 @@ pub trait CommandBufferCalls {
         Err(unsupported("urCommandBufferUpdateWaitEventsExp"))
     }
 
-    ///  (`urCommandBufferGetInfoExp`)
+    /// Answers a query about a command buffer. (`urCommandBufferGetInfoExp`)
     unsafe fn command_buffer_get_info_exp(
         command_buffer: ExpCommandBufferHandle,
         prop_name: ExpCommandBufferInfo,
@@ -77,7 +77,7 @@ pub trait CommandBufferCalls {
         Err(unsupported("urCommandBufferGetInfoExp"))
     }
 
-    ///  (`urCommandBufferGetNativeHandleExp`)
+    /// Gives the driver's handle for a command buffer. (`urCommandBufferGetNativeHandleExp`)
     unsafe fn command_buffer_get_native_handle_exp(
         command_buffer: ExpCommandBufferHandle,
         native_command_buffer: Out<'_, NativeHandle>,

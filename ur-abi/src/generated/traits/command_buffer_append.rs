@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The command buffer append part of the API.
+/// Recording commands into a command buffer.
 pub trait CommandBufferAppendCalls {
-    ///  (`urCommandBufferAppendKernelLaunchExp`)
+    /// Records a launch with the arguments that are set on the kernel. (`urCommandBufferAppendKernelLaunchExp`)
     unsafe fn command_buffer_append_kernel_launch_exp(
         command_buffer: ExpCommandBufferHandle,
         kernel: &Kernel,
@@ -26,7 +26,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendKernelLaunchExp"))
     }
 
-    ///  Since 2026.2. (`urCommandBufferAppendKernelLaunchWithArgsExp`)
+    /// Records a launch with the given arguments. Since 2026.2. (`urCommandBufferAppendKernelLaunchWithArgsExp`)
     unsafe fn command_buffer_append_kernel_launch_with_args_exp(
         command_buffer: ExpCommandBufferHandle,
         kernel: &Kernel,
@@ -44,7 +44,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendKernelLaunchWithArgsExp"))
     }
 
-    ///  (`urCommandBufferAppendUSMMemcpyExp`)
+    /// Records a copy between addresses. (`urCommandBufferAppendUSMMemcpyExp`)
     unsafe fn command_buffer_append_usm_memcpy_exp(
         command_buffer: ExpCommandBufferHandle,
         dst: *mut c_void,
@@ -59,7 +59,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendUSMMemcpyExp"))
     }
 
-    ///  (`urCommandBufferAppendUSMFillExp`)
+    /// Records a fill of USM. (`urCommandBufferAppendUSMFillExp`)
     unsafe fn command_buffer_append_usm_fill_exp(
         command_buffer: ExpCommandBufferHandle,
         memory: *mut c_void,
@@ -75,7 +75,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendUSMFillExp"))
     }
 
-    ///  (`urCommandBufferAppendMemBufferCopyExp`)
+    /// Records a copy between buffers. (`urCommandBufferAppendMemBufferCopyExp`)
     unsafe fn command_buffer_append_mem_buffer_copy_exp(
         command_buffer: ExpCommandBufferHandle,
         src_mem: &Buffer,
@@ -92,7 +92,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendMemBufferCopyExp"))
     }
 
-    ///  (`urCommandBufferAppendMemBufferWriteExp`)
+    /// Records a copy from host memory to a buffer. (`urCommandBufferAppendMemBufferWriteExp`)
     unsafe fn command_buffer_append_mem_buffer_write_exp(
         command_buffer: ExpCommandBufferHandle,
         buffer: &Buffer,
@@ -108,7 +108,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendMemBufferWriteExp"))
     }
 
-    ///  (`urCommandBufferAppendMemBufferReadExp`)
+    /// Records a copy from a buffer to host memory. (`urCommandBufferAppendMemBufferReadExp`)
     unsafe fn command_buffer_append_mem_buffer_read_exp(
         command_buffer: ExpCommandBufferHandle,
         buffer: &Buffer,
@@ -124,7 +124,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendMemBufferReadExp"))
     }
 
-    ///  (`urCommandBufferAppendMemBufferCopyRectExp`)
+    /// Records a copy of a box between buffers. (`urCommandBufferAppendMemBufferCopyRectExp`)
     unsafe fn command_buffer_append_mem_buffer_copy_rect_exp(
         command_buffer: ExpCommandBufferHandle,
         src_mem: &Buffer,
@@ -145,7 +145,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendMemBufferCopyRectExp"))
     }
 
-    ///  (`urCommandBufferAppendMemBufferWriteRectExp`)
+    /// Records a copy of a box from host memory to a buffer. (`urCommandBufferAppendMemBufferWriteRectExp`)
     unsafe fn command_buffer_append_mem_buffer_write_rect_exp(
         command_buffer: ExpCommandBufferHandle,
         buffer: &Buffer,
@@ -166,7 +166,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendMemBufferWriteRectExp"))
     }
 
-    ///  (`urCommandBufferAppendMemBufferReadRectExp`)
+    /// Records a copy of a box from a buffer to host memory. (`urCommandBufferAppendMemBufferReadRectExp`)
     unsafe fn command_buffer_append_mem_buffer_read_rect_exp(
         command_buffer: ExpCommandBufferHandle,
         buffer: &Buffer,
@@ -187,7 +187,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendMemBufferReadRectExp"))
     }
 
-    ///  (`urCommandBufferAppendMemBufferFillExp`)
+    /// Records a fill of a buffer. (`urCommandBufferAppendMemBufferFillExp`)
     unsafe fn command_buffer_append_mem_buffer_fill_exp(
         command_buffer: ExpCommandBufferHandle,
         buffer: &Buffer,
@@ -204,7 +204,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendMemBufferFillExp"))
     }
 
-    ///  (`urCommandBufferAppendUSMPrefetchExp`)
+    /// Records a prefetch of shared memory. (`urCommandBufferAppendUSMPrefetchExp`)
     unsafe fn command_buffer_append_usm_prefetch_exp(
         command_buffer: ExpCommandBufferHandle,
         memory: *const c_void,
@@ -219,7 +219,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendUSMPrefetchExp"))
     }
 
-    ///  (`urCommandBufferAppendUSMAdviseExp`)
+    /// Records advice on a range of USM. (`urCommandBufferAppendUSMAdviseExp`)
     unsafe fn command_buffer_append_usm_advise_exp(
         command_buffer: ExpCommandBufferHandle,
         memory: *const c_void,
@@ -234,7 +234,7 @@ pub trait CommandBufferAppendCalls {
         Err(unsupported("urCommandBufferAppendUSMAdviseExp"))
     }
 
-    ///  (`urCommandBufferAppendNativeCommandExp`)
+    /// Lets the caller record commands through the driver's own API. (`urCommandBufferAppendNativeCommandExp`)
     unsafe fn command_buffer_append_native_command_exp(
         command_buffer: ExpCommandBufferHandle,
         native_command: ExpCommandBufferNativeCommandFunction,

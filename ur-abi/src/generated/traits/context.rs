@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The context part of the API.
+/// Contexts: groups of devices that share memory and programs.
 pub trait ContextCalls {
-    ///  (`urContextCreate`)
+    /// Makes a context for some devices of one platform. (`urContextCreate`)
     unsafe fn context_create(
         devices: &[Device],
         properties: Option<&ContextProperties>,
@@ -18,17 +18,17 @@ pub trait ContextCalls {
         Err(unsupported("urContextCreate"))
     }
 
-    ///  (`urContextRetain`)
+    /// Adds a reference to a context. (`urContextRetain`)
     fn context_retain(context: &Context) -> Result<()> {
         Err(unsupported("urContextRetain"))
     }
 
-    ///  (`urContextRelease`)
+    /// Drops a reference to a context. (`urContextRelease`)
     fn context_release(context: Context) -> Result<()> {
         Err(unsupported("urContextRelease"))
     }
 
-    ///  (`urContextGetInfo`)
+    /// Answers a query about a context. (`urContextGetInfo`)
     fn context_get_info(
         context: &Context,
         prop_name: ContextInfo,
@@ -37,7 +37,7 @@ pub trait ContextCalls {
         Err(unsupported("urContextGetInfo"))
     }
 
-    ///  (`urContextGetNativeHandle`)
+    /// Gives the driver's handle for a context. (`urContextGetNativeHandle`)
     fn context_get_native_handle(
         context: &Context,
         native_context: Out<'_, NativeHandle>,
@@ -45,7 +45,7 @@ pub trait ContextCalls {
         Err(unsupported("urContextGetNativeHandle"))
     }
 
-    ///  (`urContextCreateWithNativeHandle`)
+    /// Wraps the driver's context. (`urContextCreateWithNativeHandle`)
     unsafe fn context_create_with_native_handle(
         native_context: NativeHandle,
         adapter: &Adapter,
@@ -56,7 +56,7 @@ pub trait ContextCalls {
         Err(unsupported("urContextCreateWithNativeHandle"))
     }
 
-    ///  (`urContextSetExtendedDeleter`)
+    /// Adds a function to run as the context is destroyed. (`urContextSetExtendedDeleter`)
     unsafe fn context_set_extended_deleter(
         context: &Context,
         deleter: ContextExtendedDeleter,

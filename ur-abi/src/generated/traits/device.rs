@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The device part of the API.
+/// Devices: finding, partitioning and describing them.
 pub trait DeviceCalls {
-    ///  (`urDeviceGet`)
+    /// Lists a platform's devices of one kind. (`urDeviceGet`)
     fn device_get(
         platform: &Platform,
         device_type: DeviceType,
@@ -18,7 +18,7 @@ pub trait DeviceCalls {
         Err(unsupported("urDeviceGet"))
     }
 
-    ///  (`urDeviceGetInfo`)
+    /// Answers a query about a device. (`urDeviceGetInfo`)
     fn device_get_info(
         device: &Device,
         prop_name: DeviceInfo,
@@ -27,17 +27,17 @@ pub trait DeviceCalls {
         Err(unsupported("urDeviceGetInfo"))
     }
 
-    ///  (`urDeviceRetain`)
+    /// Adds a reference to a device. (`urDeviceRetain`)
     fn device_retain(device: &Device) -> Result<()> {
         Err(unsupported("urDeviceRetain"))
     }
 
-    ///  (`urDeviceRelease`)
+    /// Drops a reference to a device. (`urDeviceRelease`)
     fn device_release(device: Device) -> Result<()> {
         Err(unsupported("urDeviceRelease"))
     }
 
-    ///  (`urDevicePartition`)
+    /// Splits a device into sub-devices. (`urDevicePartition`)
     unsafe fn device_partition(
         device: &Device,
         properties: &DevicePartitionProperties,
@@ -46,7 +46,7 @@ pub trait DeviceCalls {
         Err(unsupported("urDevicePartition"))
     }
 
-    ///  (`urDeviceSelectBinary`)
+    /// Picks the binary that suits a device best. (`urDeviceSelectBinary`)
     unsafe fn device_select_binary(
         device: &Device,
         binaries: &[DeviceBinary],
@@ -55,7 +55,7 @@ pub trait DeviceCalls {
         Err(unsupported("urDeviceSelectBinary"))
     }
 
-    ///  (`urDeviceGetNativeHandle`)
+    /// Gives the driver's handle for a device. (`urDeviceGetNativeHandle`)
     fn device_get_native_handle(
         device: &Device,
         native_device: Out<'_, NativeHandle>,
@@ -63,7 +63,7 @@ pub trait DeviceCalls {
         Err(unsupported("urDeviceGetNativeHandle"))
     }
 
-    ///  (`urDeviceCreateWithNativeHandle`)
+    /// Wraps the driver's device. (`urDeviceCreateWithNativeHandle`)
     unsafe fn device_create_with_native_handle(
         native_device: NativeHandle,
         adapter: &Adapter,
@@ -73,7 +73,7 @@ pub trait DeviceCalls {
         Err(unsupported("urDeviceCreateWithNativeHandle"))
     }
 
-    ///  (`urDeviceGetGlobalTimestamps`)
+    /// Reads the device's and the host's clocks at one moment. (`urDeviceGetGlobalTimestamps`)
     fn device_get_global_timestamps(
         device: &Device,
         device_timestamp: Option<Out<'_, u64>>,
@@ -82,7 +82,7 @@ pub trait DeviceCalls {
         Err(unsupported("urDeviceGetGlobalTimestamps"))
     }
 
-    ///  Since 2026.0. (`urDeviceWaitExp`)
+    /// Waits until all work on a device has ended. Since 2026.0. (`urDeviceWaitExp`)
     fn device_wait_exp(device: &Device) -> Result<()> {
         Err(unsupported("urDeviceWaitExp"))
     }

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The enqueue part of the API.
+/// Commands that order work, move variables, or run the caller's code.
 pub trait EnqueueCalls {
-    ///  (`urEnqueueEventsWait`)
+    /// Enqueues a marker that ends after the listed events or, with none, all earlier commands. (`urEnqueueEventsWait`)
     fn enqueue_events_wait(
         queue: &Queue,
         event_wait_list: &[Event],
@@ -18,7 +18,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueEventsWait"))
     }
 
-    ///  (`urEnqueueEventsWaitWithBarrier`)
+    /// Like `urEnqueueEventsWait`, and later commands wait for it. (`urEnqueueEventsWaitWithBarrier`)
     fn enqueue_events_wait_with_barrier(
         queue: &Queue,
         event_wait_list: &[Event],
@@ -27,7 +27,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueEventsWaitWithBarrier"))
     }
 
-    ///  (`urEnqueueDeviceGlobalVariableWrite`)
+    /// Copies from host memory to a program's global variable. (`urEnqueueDeviceGlobalVariableWrite`)
     unsafe fn enqueue_device_global_variable_write(
         queue: &Queue,
         program: &Program,
@@ -42,7 +42,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueDeviceGlobalVariableWrite"))
     }
 
-    ///  (`urEnqueueDeviceGlobalVariableRead`)
+    /// Copies from a program's global variable to host memory. (`urEnqueueDeviceGlobalVariableRead`)
     unsafe fn enqueue_device_global_variable_read(
         queue: &Queue,
         program: &Program,
@@ -57,7 +57,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueDeviceGlobalVariableRead"))
     }
 
-    ///  (`urEnqueueReadHostPipe`)
+    /// Takes data out of a program's host pipe. (`urEnqueueReadHostPipe`)
     unsafe fn enqueue_read_host_pipe(
         queue: &Queue,
         program: &Program,
@@ -71,7 +71,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueReadHostPipe"))
     }
 
-    ///  (`urEnqueueWriteHostPipe`)
+    /// Puts data into a program's host pipe. (`urEnqueueWriteHostPipe`)
     unsafe fn enqueue_write_host_pipe(
         queue: &Queue,
         program: &Program,
@@ -85,7 +85,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueWriteHostPipe"))
     }
 
-    ///  (`urEnqueueTimestampRecordingExp`)
+    /// Enqueues a command whose event holds the device's time, even without profiling. (`urEnqueueTimestampRecordingExp`)
     fn enqueue_timestamp_recording_exp(
         queue: &Queue,
         blocking: bool,
@@ -95,7 +95,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueTimestampRecordingExp"))
     }
 
-    ///  Since 2026.0. (`urEnqueueHostTaskExp`)
+    /// Runs a function on the host in queue order. Since 2026.0. (`urEnqueueHostTaskExp`)
     unsafe fn enqueue_host_task_exp(
         queue: &Queue,
         host_task: ExpHostTaskFunction,
@@ -107,7 +107,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueHostTaskExp"))
     }
 
-    ///  (`urEnqueueEventsWaitWithBarrierExt`)
+    /// Like `urEnqueueEventsWaitWithBarrier`, with options. (`urEnqueueEventsWaitWithBarrierExt`)
     unsafe fn enqueue_events_wait_with_barrier_ext(
         queue: &Queue,
         properties: Option<&ExpEnqueueExtProperties>,
@@ -117,7 +117,7 @@ pub trait EnqueueCalls {
         Err(unsupported("urEnqueueEventsWaitWithBarrierExt"))
     }
 
-    ///  (`urEnqueueNativeCommandExp`)
+    /// Lets the caller submit work through the driver's own API, in queue order. (`urEnqueueNativeCommandExp`)
     unsafe fn enqueue_native_command_exp(
         queue: &Queue,
         native_enqueue: ExpEnqueueNativeCommandFunction,

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The enqueue buffer part of the API.
+/// Commands that copy, fill and map buffers.
 pub trait EnqueueBufferCalls {
-    ///  (`urEnqueueMemBufferRead`)
+    /// Copies from a buffer to host memory. (`urEnqueueMemBufferRead`)
     unsafe fn enqueue_mem_buffer_read(
         queue: &Queue,
         buffer: &Buffer,
@@ -23,7 +23,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferRead"))
     }
 
-    ///  (`urEnqueueMemBufferWrite`)
+    /// Copies from host memory to a buffer. (`urEnqueueMemBufferWrite`)
     unsafe fn enqueue_mem_buffer_write(
         queue: &Queue,
         buffer: &Buffer,
@@ -37,7 +37,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferWrite"))
     }
 
-    ///  (`urEnqueueMemBufferReadRect`)
+    /// Copies a box from a buffer to host memory. (`urEnqueueMemBufferReadRect`)
     unsafe fn enqueue_mem_buffer_read_rect(
         queue: &Queue,
         buffer: &Buffer,
@@ -56,7 +56,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferReadRect"))
     }
 
-    ///  (`urEnqueueMemBufferWriteRect`)
+    /// Copies a box from host memory to a buffer. (`urEnqueueMemBufferWriteRect`)
     unsafe fn enqueue_mem_buffer_write_rect(
         queue: &Queue,
         buffer: &Buffer,
@@ -75,7 +75,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferWriteRect"))
     }
 
-    ///  (`urEnqueueMemBufferCopy`)
+    /// Copies between buffers. (`urEnqueueMemBufferCopy`)
     fn enqueue_mem_buffer_copy(
         queue: &Queue,
         buffer_src: &Buffer,
@@ -89,7 +89,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferCopy"))
     }
 
-    ///  (`urEnqueueMemBufferCopyRect`)
+    /// Copies a box between buffers. (`urEnqueueMemBufferCopyRect`)
     fn enqueue_mem_buffer_copy_rect(
         queue: &Queue,
         buffer_src: &Buffer,
@@ -107,7 +107,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferCopyRect"))
     }
 
-    ///  (`urEnqueueMemBufferFill`)
+    /// Repeats a pattern over a range of a buffer. (`urEnqueueMemBufferFill`)
     unsafe fn enqueue_mem_buffer_fill(
         queue: &Queue,
         buffer: &Buffer,
@@ -121,7 +121,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferFill"))
     }
 
-    ///  (`urEnqueueMemBufferMap`)
+    /// Makes a range of a buffer reachable by the host. (`urEnqueueMemBufferMap`)
     fn enqueue_mem_buffer_map(
         queue: &Queue,
         buffer: &Buffer,
@@ -136,7 +136,7 @@ pub trait EnqueueBufferCalls {
         Err(unsupported("urEnqueueMemBufferMap"))
     }
 
-    ///  (`urEnqueueMemUnmap`)
+    /// Ends a mapping, and hands the host's writes to the device. (`urEnqueueMemUnmap`)
     unsafe fn enqueue_mem_unmap(
         queue: &Queue,
         mem: &Buffer,

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The enqueue usm part of the API.
+/// Commands that copy, fill and move unified shared memory.
 pub trait EnqueueUsmCalls {
-    ///  (`urEnqueueUSMFill`)
+    /// Repeats a pattern over a range of USM. (`urEnqueueUSMFill`)
     unsafe fn enqueue_usm_fill(
         queue: &Queue,
         mem: *mut c_void,
@@ -22,7 +22,7 @@ pub trait EnqueueUsmCalls {
         Err(unsupported("urEnqueueUSMFill"))
     }
 
-    ///  (`urEnqueueUSMMemcpy`)
+    /// Copies between addresses in USM or host memory. (`urEnqueueUSMMemcpy`)
     unsafe fn enqueue_usm_memcpy(
         queue: &Queue,
         blocking: bool,
@@ -35,7 +35,7 @@ pub trait EnqueueUsmCalls {
         Err(unsupported("urEnqueueUSMMemcpy"))
     }
 
-    ///  (`urEnqueueUSMPrefetch`)
+    /// Moves shared memory ahead of its use. (`urEnqueueUSMPrefetch`)
     unsafe fn enqueue_usm_prefetch(
         queue: &Queue,
         mem: *const c_void,
@@ -47,7 +47,7 @@ pub trait EnqueueUsmCalls {
         Err(unsupported("urEnqueueUSMPrefetch"))
     }
 
-    ///  (`urEnqueueUSMAdvise`)
+    /// Tells the driver how a range of USM will be used. (`urEnqueueUSMAdvise`)
     unsafe fn enqueue_usm_advise(
         queue: &Queue,
         mem: *const c_void,
@@ -58,7 +58,7 @@ pub trait EnqueueUsmCalls {
         Err(unsupported("urEnqueueUSMAdvise"))
     }
 
-    ///  (`urEnqueueUSMFill2D`)
+    /// Repeats a pattern over rows of USM. (`urEnqueueUSMFill2D`)
     unsafe fn enqueue_usm_fill_2d(
         queue: &Queue,
         mem: *mut c_void,
@@ -73,7 +73,7 @@ pub trait EnqueueUsmCalls {
         Err(unsupported("urEnqueueUSMFill2D"))
     }
 
-    ///  (`urEnqueueUSMMemcpy2D`)
+    /// Copies rows between addresses in USM or host memory. (`urEnqueueUSMMemcpy2D`)
     unsafe fn enqueue_usm_memcpy_2d(
         queue: &Queue,
         blocking: bool,

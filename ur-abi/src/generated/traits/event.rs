@@ -7,14 +7,14 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The event part of the API.
+/// Events: the progress and timing of commands.
 pub trait EventCalls {
-    ///  (`urEventGetInfo`)
+    /// Answers a query about an event. (`urEventGetInfo`)
     fn event_get_info(event: &Event, prop_name: EventInfo, prop_value: InfoOut<'_>) -> Result<()> {
         Err(unsupported("urEventGetInfo"))
     }
 
-    ///  (`urEventGetProfilingInfo`)
+    /// Gives the time of one moment in a command's life. (`urEventGetProfilingInfo`)
     fn event_get_profiling_info(
         event: &Event,
         prop_name: ProfilingInfo,
@@ -23,27 +23,27 @@ pub trait EventCalls {
         Err(unsupported("urEventGetProfilingInfo"))
     }
 
-    ///  (`urEventWait`)
+    /// Waits until the events' commands have ended. (`urEventWait`)
     fn event_wait(event_wait_list: &[Event]) -> Result<()> {
         Err(unsupported("urEventWait"))
     }
 
-    ///  (`urEventRetain`)
+    /// Adds a reference to an event. (`urEventRetain`)
     fn event_retain(event: &Event) -> Result<()> {
         Err(unsupported("urEventRetain"))
     }
 
-    ///  (`urEventRelease`)
+    /// Drops a reference to an event. (`urEventRelease`)
     fn event_release(event: Event) -> Result<()> {
         Err(unsupported("urEventRelease"))
     }
 
-    ///  (`urEventGetNativeHandle`)
+    /// Gives the driver's handle for an event. (`urEventGetNativeHandle`)
     fn event_get_native_handle(event: &Event, native_event: Out<'_, NativeHandle>) -> Result<()> {
         Err(unsupported("urEventGetNativeHandle"))
     }
 
-    ///  (`urEventCreateWithNativeHandle`)
+    /// Wraps the driver's event. (`urEventCreateWithNativeHandle`)
     unsafe fn event_create_with_native_handle(
         native_event: NativeHandle,
         context: &Context,
@@ -53,7 +53,7 @@ pub trait EventCalls {
         Err(unsupported("urEventCreateWithNativeHandle"))
     }
 
-    ///  (`urEventSetCallback`)
+    /// Has a function called once the event reaches a state. (`urEventSetCallback`)
     unsafe fn event_set_callback(
         event: &Event,
         exec_status: ExecutionInfo,
@@ -63,7 +63,7 @@ pub trait EventCalls {
         Err(unsupported("urEventSetCallback"))
     }
 
-    ///  Since 2026.2. (`urEventCreateExp`)
+    /// Makes an event that `urEnqueueEventsWaitWithBarrierExt` can signal again and again. Since 2026.2. (`urEventCreateExp`)
     unsafe fn event_create_exp(
         context: &Context,
         device: &Device,

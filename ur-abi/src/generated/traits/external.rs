@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The external part of the API.
+/// Memory and semaphores imported from other APIs.
 pub trait ExternalCalls {
-    ///  (`urBindlessImagesImportExternalMemoryExp`)
+    /// Imports memory that another API exported. (`urBindlessImagesImportExternalMemoryExp`)
     unsafe fn bindless_images_import_external_memory_exp(
         context: &Context,
         device: &Device,
@@ -21,7 +21,7 @@ pub trait ExternalCalls {
         Err(unsupported("urBindlessImagesImportExternalMemoryExp"))
     }
 
-    ///  (`urBindlessImagesMapExternalArrayExp`)
+    /// Views imported memory as an image's memory. (`urBindlessImagesMapExternalArrayExp`)
     unsafe fn bindless_images_map_external_array_exp(
         context: &Context,
         device: &Device,
@@ -33,7 +33,7 @@ pub trait ExternalCalls {
         Err(unsupported("urBindlessImagesMapExternalArrayExp"))
     }
 
-    ///  (`urBindlessImagesMapExternalLinearMemoryExp`)
+    /// Gives a range of imported memory a device address. (`urBindlessImagesMapExternalLinearMemoryExp`)
     unsafe fn bindless_images_map_external_linear_memory_exp(
         context: &Context,
         device: &Device,
@@ -45,7 +45,7 @@ pub trait ExternalCalls {
         Err(unsupported("urBindlessImagesMapExternalLinearMemoryExp"))
     }
 
-    ///  (`urBindlessImagesReleaseExternalMemoryExp`)
+    /// Lets go of imported memory. (`urBindlessImagesReleaseExternalMemoryExp`)
     unsafe fn bindless_images_release_external_memory_exp(
         context: &Context,
         device: &Device,
@@ -54,7 +54,7 @@ pub trait ExternalCalls {
         Err(unsupported("urBindlessImagesReleaseExternalMemoryExp"))
     }
 
-    ///  (`urBindlessImagesImportExternalSemaphoreExp`)
+    /// Imports a semaphore that another API exported. (`urBindlessImagesImportExternalSemaphoreExp`)
     unsafe fn bindless_images_import_external_semaphore_exp(
         context: &Context,
         device: &Device,
@@ -65,7 +65,7 @@ pub trait ExternalCalls {
         Err(unsupported("urBindlessImagesImportExternalSemaphoreExp"))
     }
 
-    ///  (`urBindlessImagesReleaseExternalSemaphoreExp`)
+    /// Lets go of an imported semaphore. (`urBindlessImagesReleaseExternalSemaphoreExp`)
     unsafe fn bindless_images_release_external_semaphore_exp(
         context: &Context,
         device: &Device,
@@ -74,7 +74,7 @@ pub trait ExternalCalls {
         Err(unsupported("urBindlessImagesReleaseExternalSemaphoreExp"))
     }
 
-    ///  (`urBindlessImagesWaitExternalSemaphoreExp`)
+    /// Has a queue wait for an imported semaphore. (`urBindlessImagesWaitExternalSemaphoreExp`)
     unsafe fn bindless_images_wait_external_semaphore_exp(
         queue: &Queue,
         semaphore: ExpExternalSemaphoreHandle,
@@ -86,7 +86,7 @@ pub trait ExternalCalls {
         Err(unsupported("urBindlessImagesWaitExternalSemaphoreExp"))
     }
 
-    ///  (`urBindlessImagesSignalExternalSemaphoreExp`)
+    /// Has a queue signal an imported semaphore. (`urBindlessImagesSignalExternalSemaphoreExp`)
     unsafe fn bindless_images_signal_external_semaphore_exp(
         queue: &Queue,
         semaphore: ExpExternalSemaphoreHandle,

@@ -7,19 +7,19 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The graph part of the API.
+/// Graphs: work that is captured from a queue and replayed.
 pub trait GraphCalls {
-    ///  Since 2026.0. (`urGraphCreateExp`)
+    /// Makes an empty graph. Since 2026.0. (`urGraphCreateExp`)
     fn graph_create_exp(context: &Context, graph: Out<'_, ExpGraphHandle>) -> Result<()> {
         Err(unsupported("urGraphCreateExp"))
     }
 
-    ///  Since 2026.0. (`urQueueBeginGraphCaptureExp`)
+    /// Starts capturing a queue's commands into a new graph instead of running them. Since 2026.0. (`urQueueBeginGraphCaptureExp`)
     fn queue_begin_graph_capture_exp(queue: &Queue) -> Result<()> {
         Err(unsupported("urQueueBeginGraphCaptureExp"))
     }
 
-    ///  Since 2026.0. (`urQueueBeginCaptureIntoGraphExp`)
+    /// Starts capturing a queue's commands into a given graph. Since 2026.0. (`urQueueBeginCaptureIntoGraphExp`)
     unsafe fn queue_begin_capture_into_graph_exp(
         queue: &Queue,
         graph: ExpGraphHandle,
@@ -27,12 +27,12 @@ pub trait GraphCalls {
         Err(unsupported("urQueueBeginCaptureIntoGraphExp"))
     }
 
-    ///  Since 2026.0. (`urQueueEndGraphCaptureExp`)
+    /// Stops capturing, and gives the graph. Since 2026.0. (`urQueueEndGraphCaptureExp`)
     fn queue_end_graph_capture_exp(queue: &Queue, graph: Out<'_, ExpGraphHandle>) -> Result<()> {
         Err(unsupported("urQueueEndGraphCaptureExp"))
     }
 
-    ///  Since 2026.0. (`urGraphInstantiateGraphExp`)
+    /// Makes a runnable form of a graph. Since 2026.0. (`urGraphInstantiateGraphExp`)
     unsafe fn graph_instantiate_graph_exp(
         graph: ExpGraphHandle,
         exec_graph: Out<'_, ExpExecutableGraphHandle>,
@@ -40,7 +40,7 @@ pub trait GraphCalls {
         Err(unsupported("urGraphInstantiateGraphExp"))
     }
 
-    ///  Since 2026.0. (`urEnqueueGraphExp`)
+    /// Runs an executable graph. Since 2026.0. (`urEnqueueGraphExp`)
     unsafe fn enqueue_graph_exp(
         queue: &Queue,
         graph: ExpExecutableGraphHandle,
@@ -50,39 +50,39 @@ pub trait GraphCalls {
         Err(unsupported("urEnqueueGraphExp"))
     }
 
-    ///  Since 2026.0. (`urGraphDestroyExp`)
+    /// Destroys a graph. Since 2026.0. (`urGraphDestroyExp`)
     unsafe fn graph_destroy_exp(graph: ExpGraphHandle) -> Result<()> {
         Err(unsupported("urGraphDestroyExp"))
     }
 
-    ///  Since 2026.0. (`urGraphExecutableGraphDestroyExp`)
+    /// Destroys an executable graph. Since 2026.0. (`urGraphExecutableGraphDestroyExp`)
     unsafe fn graph_executable_graph_destroy_exp(
         executable_graph: ExpExecutableGraphHandle,
     ) -> Result<()> {
         Err(unsupported("urGraphExecutableGraphDestroyExp"))
     }
 
-    ///  Since 2026.0. (`urQueueIsGraphCaptureEnabledExp`)
+    /// Tells whether a queue is capturing. Since 2026.0. (`urQueueIsGraphCaptureEnabledExp`)
     fn queue_is_graph_capture_enabled_exp(queue: &Queue, result: Out<'_, bool>) -> Result<()> {
         Err(unsupported("urQueueIsGraphCaptureEnabledExp"))
     }
 
-    ///  Since 2026.1. (`urQueueGetGraphExp`)
+    /// Gives the graph that a queue is capturing into. Since 2026.1. (`urQueueGetGraphExp`)
     fn queue_get_graph_exp(queue: &Queue, graph: Out<'_, ExpGraphHandle>) -> Result<()> {
         Err(unsupported("urQueueGetGraphExp"))
     }
 
-    ///  Since 2026.0. (`urGraphIsEmptyExp`)
+    /// Tells whether a graph has no commands. Since 2026.0. (`urGraphIsEmptyExp`)
     unsafe fn graph_is_empty_exp(graph: ExpGraphHandle, result: Out<'_, bool>) -> Result<()> {
         Err(unsupported("urGraphIsEmptyExp"))
     }
 
-    ///  Since 2026.1. (`urGraphGetIdExp`)
+    /// Gives a number that identifies a graph. Since 2026.1. (`urGraphGetIdExp`)
     unsafe fn graph_get_id_exp(graph: ExpGraphHandle, graph_id: Out<'_, u64>) -> Result<()> {
         Err(unsupported("urGraphGetIdExp"))
     }
 
-    ///  Since 2026.1. (`urGraphSetDestructionCallbackExp`)
+    /// Adds a function to run as the graph is destroyed. Since 2026.1. (`urGraphSetDestructionCallbackExp`)
     unsafe fn graph_set_destruction_callback_exp(
         graph: ExpGraphHandle,
         callback: ExpGraphDestructionCallback,
@@ -91,12 +91,12 @@ pub trait GraphCalls {
         Err(unsupported("urGraphSetDestructionCallbackExp"))
     }
 
-    ///  Since 2026.0. (`urGraphDumpContentsExp`)
+    /// Writes a description of a graph to a file. Since 2026.0. (`urGraphDumpContentsExp`)
     unsafe fn graph_dump_contents_exp(graph: ExpGraphHandle, file_path: &CStr) -> Result<()> {
         Err(unsupported("urGraphDumpContentsExp"))
     }
 
-    ///  Since 2026.1. (`urGraphGetNativeHandleExp`)
+    /// Gives the driver's handle for a graph. Since 2026.1. (`urGraphGetNativeHandleExp`)
     unsafe fn graph_get_native_handle_exp(
         graph: ExpGraphHandle,
         native_graph: Out<'_, NativeHandle>,
@@ -104,7 +104,7 @@ pub trait GraphCalls {
         Err(unsupported("urGraphGetNativeHandleExp"))
     }
 
-    ///  Since 2026.1. (`urGraphExecutableGraphGetNativeHandleExp`)
+    /// Gives the driver's handle for an executable graph. Since 2026.1. (`urGraphExecutableGraphGetNativeHandleExp`)
     unsafe fn graph_executable_graph_get_native_handle_exp(
         executable_graph: ExpExecutableGraphHandle,
         native_executable_graph: Out<'_, NativeHandle>,

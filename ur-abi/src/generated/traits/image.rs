@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The image part of the API.
+/// Images that are passed to kernels as arguments.
 pub trait ImageCalls {
-    ///  (`urMemImageCreate`)
+    /// Makes an image. (`urMemImageCreate`)
     unsafe fn mem_image_create(
         context: &Context,
         flags: MemFlags,
@@ -21,7 +21,7 @@ pub trait ImageCalls {
         Err(unsupported("urMemImageCreate"))
     }
 
-    ///  (`urMemImageCreateWithNativeHandle`)
+    /// Wraps the driver's image. (`urMemImageCreateWithNativeHandle`)
     unsafe fn mem_image_create_with_native_handle(
         native_mem: NativeHandle,
         context: &Context,
@@ -33,7 +33,7 @@ pub trait ImageCalls {
         Err(unsupported("urMemImageCreateWithNativeHandle"))
     }
 
-    ///  (`urMemImageGetInfo`)
+    /// Answers a query about an image. (`urMemImageGetInfo`)
     fn mem_image_get_info(
         memory: &Buffer,
         prop_name: ImageInfo,
@@ -42,7 +42,7 @@ pub trait ImageCalls {
         Err(unsupported("urMemImageGetInfo"))
     }
 
-    ///  (`urEnqueueMemImageRead`)
+    /// Copies from an image to host memory. (`urEnqueueMemImageRead`)
     unsafe fn enqueue_mem_image_read(
         queue: &Queue,
         image: &Buffer,
@@ -58,7 +58,7 @@ pub trait ImageCalls {
         Err(unsupported("urEnqueueMemImageRead"))
     }
 
-    ///  (`urEnqueueMemImageWrite`)
+    /// Copies from host memory to an image. (`urEnqueueMemImageWrite`)
     unsafe fn enqueue_mem_image_write(
         queue: &Queue,
         image: &Buffer,
@@ -74,7 +74,7 @@ pub trait ImageCalls {
         Err(unsupported("urEnqueueMemImageWrite"))
     }
 
-    ///  (`urEnqueueMemImageCopy`)
+    /// Copies between images. (`urEnqueueMemImageCopy`)
     fn enqueue_mem_image_copy(
         queue: &Queue,
         image_src: &Buffer,

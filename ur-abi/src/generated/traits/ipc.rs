@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The ipc part of the API.
+/// Sharing memory and events between processes.
 pub trait IpcCalls {
-    ///  Since 2026.0. (`urIPCGetMemHandleExp`)
+    /// Gives bytes with which another process can open a USM allocation. Since 2026.0. (`urIPCGetMemHandleExp`)
     unsafe fn ipc_get_mem_handle_exp(
         context: &Context,
         mem: *mut c_void,
@@ -19,7 +19,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCGetMemHandleExp"))
     }
 
-    ///  Since 2026.0. (`urIPCPutMemHandleExp`)
+    /// Frees the bytes from `urIPCGetMemHandleExp`. Since 2026.0. (`urIPCPutMemHandleExp`)
     unsafe fn ipc_put_mem_handle_exp(
         context: &Context,
         ipc_mem_handle_data: *mut c_void,
@@ -27,7 +27,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCPutMemHandleExp"))
     }
 
-    ///  Since 2026.0. (`urIPCOpenMemHandleExp`)
+    /// Maps another process's USM allocation. Since 2026.0. (`urIPCOpenMemHandleExp`)
     unsafe fn ipc_open_mem_handle_exp(
         context: &Context,
         device: &Device,
@@ -38,12 +38,12 @@ pub trait IpcCalls {
         Err(unsupported("urIPCOpenMemHandleExp"))
     }
 
-    ///  Since 2026.0. (`urIPCCloseMemHandleExp`)
+    /// Unmaps another process's USM allocation. Since 2026.0. (`urIPCCloseMemHandleExp`)
     unsafe fn ipc_close_mem_handle_exp(context: &Context, mem: *mut c_void) -> Result<()> {
         Err(unsupported("urIPCCloseMemHandleExp"))
     }
 
-    ///  Since 2026.2. (`urIPCGetPhysMemHandleExp`)
+    /// Gives bytes with which another process can open physical memory. Since 2026.2. (`urIPCGetPhysMemHandleExp`)
     unsafe fn ipc_get_phys_mem_handle_exp(
         context: &Context,
         phys_mem: PhysicalMemHandle,
@@ -53,7 +53,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCGetPhysMemHandleExp"))
     }
 
-    ///  Since 2026.2. (`urIPCPutPhysMemHandleExp`)
+    /// Frees the bytes from `urIPCGetPhysMemHandleExp`. Since 2026.2. (`urIPCPutPhysMemHandleExp`)
     unsafe fn ipc_put_phys_mem_handle_exp(
         context: &Context,
         ipc_phys_mem_handle_data: *const c_void,
@@ -61,7 +61,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCPutPhysMemHandleExp"))
     }
 
-    ///  Since 2026.2. (`urIPCOpenPhysMemHandleExp`)
+    /// Opens another process's physical memory. Since 2026.2. (`urIPCOpenPhysMemHandleExp`)
     unsafe fn ipc_open_phys_mem_handle_exp(
         context: &Context,
         device: &Device,
@@ -72,7 +72,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCOpenPhysMemHandleExp"))
     }
 
-    ///  Since 2026.2. (`urIPCClosePhysMemHandleExp`)
+    /// Closes another process's physical memory. Since 2026.2. (`urIPCClosePhysMemHandleExp`)
     unsafe fn ipc_close_phys_mem_handle_exp(
         context: &Context,
         phys_mem: PhysicalMemHandle,
@@ -80,7 +80,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCClosePhysMemHandleExp"))
     }
 
-    ///  Since 2026.2. (`urIPCGetEventHandleExp`)
+    /// Gives bytes with which another process can open an event. Since 2026.2. (`urIPCGetEventHandleExp`)
     fn ipc_get_event_handle_exp(
         event: &Event,
         ipc_event_handle_data: Out<'_, *mut c_void>,
@@ -89,7 +89,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCGetEventHandleExp"))
     }
 
-    ///  Since 2026.2. (`urIPCPutEventHandleExp`)
+    /// Frees the bytes from `urIPCGetEventHandleExp`. Since 2026.2. (`urIPCPutEventHandleExp`)
     unsafe fn ipc_put_event_handle_exp(
         context: &Context,
         ipc_event_handle_data: *mut c_void,
@@ -97,7 +97,7 @@ pub trait IpcCalls {
         Err(unsupported("urIPCPutEventHandleExp"))
     }
 
-    ///  Since 2026.2. (`urIPCOpenEventHandleExp`)
+    /// Opens another process's event. Since 2026.2. (`urIPCOpenEventHandleExp`)
     unsafe fn ipc_open_event_handle_exp(
         context: &Context,
         ipc_event_handle_data: *const c_void,

@@ -7,14 +7,14 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The kernel part of the API.
+/// Kernels: their arguments and properties.
 pub trait KernelCalls {
-    ///  (`urKernelCreate`)
+    /// Looks up a kernel in a built program. (`urKernelCreate`)
     fn kernel_create(program: &Program, kernel_name: &CStr, kernel: Out<'_, Kernel>) -> Result<()> {
         Err(unsupported("urKernelCreate"))
     }
 
-    ///  (`urKernelGetInfo`)
+    /// Answers a query about a kernel. (`urKernelGetInfo`)
     fn kernel_get_info(
         kernel: &Kernel,
         prop_name: KernelInfo,
@@ -23,7 +23,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelGetInfo"))
     }
 
-    ///  (`urKernelGetGroupInfo`)
+    /// Answers a query about a kernel's work-groups on one device. (`urKernelGetGroupInfo`)
     fn kernel_get_group_info(
         kernel: &Kernel,
         device: &Device,
@@ -33,7 +33,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelGetGroupInfo"))
     }
 
-    ///  (`urKernelGetSubGroupInfo`)
+    /// Answers a query about a kernel's sub-groups on one device. (`urKernelGetSubGroupInfo`)
     fn kernel_get_sub_group_info(
         kernel: &Kernel,
         device: &Device,
@@ -43,17 +43,17 @@ pub trait KernelCalls {
         Err(unsupported("urKernelGetSubGroupInfo"))
     }
 
-    ///  (`urKernelRetain`)
+    /// Adds a reference to a kernel. (`urKernelRetain`)
     fn kernel_retain(kernel: &Kernel) -> Result<()> {
         Err(unsupported("urKernelRetain"))
     }
 
-    ///  (`urKernelRelease`)
+    /// Drops a reference to a kernel. (`urKernelRelease`)
     fn kernel_release(kernel: Kernel) -> Result<()> {
         Err(unsupported("urKernelRelease"))
     }
 
-    ///  (`urKernelSetExecInfo`)
+    /// Changes a setting that affects how a kernel runs. (`urKernelSetExecInfo`)
     unsafe fn kernel_set_exec_info(
         kernel: &Kernel,
         prop_name: KernelExecInfo,
@@ -64,7 +64,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelSetExecInfo"))
     }
 
-    ///  (`urKernelSetSpecializationConstants`)
+    /// Sets specialization constants for one kernel. (`urKernelSetSpecializationConstants`)
     unsafe fn kernel_set_specialization_constants(
         kernel: &Kernel,
         spec_constants: &[SpecializationConstantInfo],
@@ -72,7 +72,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelSetSpecializationConstants"))
     }
 
-    ///  (`urKernelGetNativeHandle`)
+    /// Gives the driver's handle for a kernel. (`urKernelGetNativeHandle`)
     fn kernel_get_native_handle(
         kernel: &Kernel,
         native_kernel: Out<'_, NativeHandle>,
@@ -80,7 +80,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelGetNativeHandle"))
     }
 
-    ///  (`urKernelCreateWithNativeHandle`)
+    /// Wraps the driver's kernel. (`urKernelCreateWithNativeHandle`)
     unsafe fn kernel_create_with_native_handle(
         native_kernel: NativeHandle,
         context: &Context,
@@ -91,7 +91,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelCreateWithNativeHandle"))
     }
 
-    ///  (`urKernelGetSuggestedLocalWorkSize`)
+    /// Proposes a work-group size for a launch. (`urKernelGetSuggestedLocalWorkSize`)
     fn kernel_get_suggested_local_work_size(
         kernel: &Kernel,
         queue: &Queue,
@@ -102,7 +102,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelGetSuggestedLocalWorkSize"))
     }
 
-    ///  Since 2026.2. (`urKernelGetSuggestedLocalWorkSizeWithArgs`)
+    /// Proposes a work-group size for a launch with the given arguments. Since 2026.2. (`urKernelGetSuggestedLocalWorkSizeWithArgs`)
     unsafe fn kernel_get_suggested_local_work_size_with_args(
         kernel: &Kernel,
         queue: &Queue,
@@ -114,7 +114,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelGetSuggestedLocalWorkSizeWithArgs"))
     }
 
-    ///  (`urKernelSuggestMaxCooperativeGroupCount`)
+    /// Gives how many work-groups a cooperative launch can have. (`urKernelSuggestMaxCooperativeGroupCount`)
     fn kernel_suggest_max_cooperative_group_count(
         kernel: &Kernel,
         device: &Device,
@@ -125,7 +125,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelSuggestMaxCooperativeGroupCount"))
     }
 
-    ///  Until 2026.1. (`urKernelSetArgValue`)
+    /// Sets an argument to a copy of some bytes. Until 2026.1. (`urKernelSetArgValue`)
     unsafe fn kernel_set_arg_value(
         kernel: &Kernel,
         arg_index: u32,
@@ -136,7 +136,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelSetArgValue"))
     }
 
-    ///  Until 2026.1. (`urKernelSetArgLocal`)
+    /// Sets an argument to local memory of a given size. Until 2026.1. (`urKernelSetArgLocal`)
     unsafe fn kernel_set_arg_local(
         kernel: &Kernel,
         arg_index: u32,
@@ -146,7 +146,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelSetArgLocal"))
     }
 
-    ///  Until 2026.1. (`urKernelSetArgPointer`)
+    /// Sets an argument to an address. Until 2026.1. (`urKernelSetArgPointer`)
     unsafe fn kernel_set_arg_pointer(
         kernel: &Kernel,
         arg_index: u32,
@@ -156,7 +156,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelSetArgPointer"))
     }
 
-    ///  Until 2026.1. (`urKernelSetArgSampler`)
+    /// Sets an argument to a sampler. Until 2026.1. (`urKernelSetArgSampler`)
     unsafe fn kernel_set_arg_sampler(
         kernel: &Kernel,
         arg_index: u32,
@@ -166,7 +166,7 @@ pub trait KernelCalls {
         Err(unsupported("urKernelSetArgSampler"))
     }
 
-    ///  Until 2026.1. (`urKernelSetArgMemObj`)
+    /// Sets an argument to a buffer or image. Until 2026.1. (`urKernelSetArgMemObj`)
     unsafe fn kernel_set_arg_mem_obj(
         kernel: &Kernel,
         arg_index: u32,

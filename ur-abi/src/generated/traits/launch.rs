@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The launch part of the API.
+/// Launching kernels.
 pub trait LaunchCalls {
-    ///  Since 2026.0. (`urEnqueueKernelLaunchWithArgsExp`)
+    /// Runs a kernel with the given arguments. Since 2026.0. (`urEnqueueKernelLaunchWithArgsExp`)
     unsafe fn enqueue_kernel_launch_with_args_exp(
         queue: &Queue,
         kernel: &Kernel,
@@ -24,7 +24,7 @@ pub trait LaunchCalls {
         Err(unsupported("urEnqueueKernelLaunchWithArgsExp"))
     }
 
-    ///  From 2026.0 until 2026.1. (`urEnqueueKernelLaunch`)
+    /// Runs a kernel with the arguments that are set on it. From 2026.0 until 2026.1. (`urEnqueueKernelLaunch`)
     unsafe fn enqueue_kernel_launch(
         queue: &Queue,
         kernel: &Kernel,
@@ -38,7 +38,7 @@ pub trait LaunchCalls {
         Err(unsupported("urEnqueueKernelLaunch"))
     }
 
-    ///  Until 2025.3. (`urEnqueueKernelLaunch`)
+    /// Runs a kernel with the arguments that are set on it. Until 2025.3. (`urEnqueueKernelLaunch`)
     fn enqueue_kernel_launch_2025_3(
         queue: &Queue,
         kernel: &Kernel,

@@ -7,24 +7,24 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The loader part of the API.
+/// Starting and configuring the loader.
 pub trait LoaderCalls {
-    ///  (`urLoaderConfigCreate`)
+    /// Makes an empty set of loader settings. (`urLoaderConfigCreate`)
     fn loader_config_create(loader_config: Out<'_, LoaderConfigHandle>) -> Result<()> {
         Err(unsupported("urLoaderConfigCreate"))
     }
 
-    ///  (`urLoaderConfigRetain`)
+    /// Adds a reference to loader settings. (`urLoaderConfigRetain`)
     unsafe fn loader_config_retain(loader_config: LoaderConfigHandle) -> Result<()> {
         Err(unsupported("urLoaderConfigRetain"))
     }
 
-    ///  (`urLoaderConfigRelease`)
+    /// Drops a reference to loader settings. (`urLoaderConfigRelease`)
     unsafe fn loader_config_release(loader_config: LoaderConfigHandle) -> Result<()> {
         Err(unsupported("urLoaderConfigRelease"))
     }
 
-    ///  (`urLoaderConfigGetInfo`)
+    /// Answers a query about loader settings. (`urLoaderConfigGetInfo`)
     unsafe fn loader_config_get_info(
         loader_config: LoaderConfigHandle,
         prop_name: LoaderConfigInfo,
@@ -33,7 +33,7 @@ pub trait LoaderCalls {
         Err(unsupported("urLoaderConfigGetInfo"))
     }
 
-    ///  (`urLoaderConfigEnableLayer`)
+    /// Turns on a layer by name. (`urLoaderConfigEnableLayer`)
     unsafe fn loader_config_enable_layer(
         loader_config: LoaderConfigHandle,
         layer_name: &CStr,
@@ -41,7 +41,7 @@ pub trait LoaderCalls {
         Err(unsupported("urLoaderConfigEnableLayer"))
     }
 
-    ///  (`urLoaderConfigSetCodeLocationCallback`)
+    /// Sets the function that tells tracers where calls come from. (`urLoaderConfigSetCodeLocationCallback`)
     unsafe fn loader_config_set_code_location_callback(
         loader_config: LoaderConfigHandle,
         codeloc: CodeLocationCallback,
@@ -50,7 +50,7 @@ pub trait LoaderCalls {
         Err(unsupported("urLoaderConfigSetCodeLocationCallback"))
     }
 
-    ///  (`urLoaderConfigSetMockingEnabled`)
+    /// Asks for a mock adapter in place of the real ones. (`urLoaderConfigSetMockingEnabled`)
     unsafe fn loader_config_set_mocking_enabled(
         loader_config: LoaderConfigHandle,
         enable: bool,
@@ -58,7 +58,7 @@ pub trait LoaderCalls {
         Err(unsupported("urLoaderConfigSetMockingEnabled"))
     }
 
-    ///  (`urLoaderInit`)
+    /// Starts the loader. It must come before any call that finds adapters. (`urLoaderInit`)
     unsafe fn loader_init(
         device_flags: DeviceInitFlags,
         loader_config: LoaderConfigHandle,
@@ -66,12 +66,12 @@ pub trait LoaderCalls {
         Err(unsupported("urLoaderInit"))
     }
 
-    ///  (`urLoaderTearDown`)
+    /// Undoes one `urLoaderInit`. (`urLoaderTearDown`)
     fn loader_tear_down() -> Result<()> {
         Err(unsupported("urLoaderTearDown"))
     }
 
-    ///  (`urDeviceGetSelected`)
+    /// Lists a platform's devices that `ONEAPI_DEVICE_SELECTOR` lets through. (`urDeviceGetSelected`)
     fn device_get_selected(
         platform: &Platform,
         device_type: DeviceType,

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The memory export part of the API.
+/// Device memory that other APIs can import.
 pub trait MemoryExportCalls {
-    ///  (`urMemoryExportAllocExportableMemoryExp`)
+    /// Allocates device memory that can be exported. (`urMemoryExportAllocExportableMemoryExp`)
     fn memory_export_alloc_exportable_memory_exp(
         context: &Context,
         device: &Device,
@@ -21,7 +21,7 @@ pub trait MemoryExportCalls {
         Err(unsupported("urMemoryExportAllocExportableMemoryExp"))
     }
 
-    ///  (`urMemoryExportFreeExportableMemoryExp`)
+    /// Frees exportable memory. (`urMemoryExportFreeExportableMemoryExp`)
     unsafe fn memory_export_free_exportable_memory_exp(
         context: &Context,
         device: &Device,
@@ -30,7 +30,7 @@ pub trait MemoryExportCalls {
         Err(unsupported("urMemoryExportFreeExportableMemoryExp"))
     }
 
-    ///  (`urMemoryExportExportMemoryHandleExp`)
+    /// Gives an operating-system handle for exportable memory. (`urMemoryExportExportMemoryHandleExp`)
     unsafe fn memory_export_export_memory_handle_exp(
         context: &Context,
         device: &Device,

@@ -7,14 +7,14 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The peer part of the API.
+/// Access by one device to another's memory.
 pub trait PeerCalls {
-    ///  (`urUsmP2PEnablePeerAccessExp`)
+    /// Lets one device reach another's USM. (`urUsmP2PEnablePeerAccessExp`)
     fn usm_p2p_enable_peer_access_exp(command_device: &Device, peer_device: &Device) -> Result<()> {
         Err(unsupported("urUsmP2PEnablePeerAccessExp"))
     }
 
-    ///  (`urUsmP2PDisablePeerAccessExp`)
+    /// Stops one device from reaching another's USM. (`urUsmP2PDisablePeerAccessExp`)
     fn usm_p2p_disable_peer_access_exp(
         command_device: &Device,
         peer_device: &Device,
@@ -22,7 +22,7 @@ pub trait PeerCalls {
         Err(unsupported("urUsmP2PDisablePeerAccessExp"))
     }
 
-    ///  (`urUsmP2PPeerAccessGetInfoExp`)
+    /// Answers a query about the link between two devices. (`urUsmP2PPeerAccessGetInfoExp`)
     fn usm_p2p_peer_access_get_info_exp(
         command_device: &Device,
         peer_device: &Device,

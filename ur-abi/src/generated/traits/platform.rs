@@ -7,14 +7,14 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The platform part of the API.
+/// Platforms: the devices of one driver.
 pub trait PlatformCalls {
-    ///  (`urPlatformGet`)
+    /// Lists an adapter's platforms. (`urPlatformGet`)
     fn platform_get(adapter: &Adapter, platforms: OutList<'_, Platform>) -> Result<()> {
         Err(unsupported("urPlatformGet"))
     }
 
-    ///  (`urPlatformGetInfo`)
+    /// Answers a query about a platform. (`urPlatformGetInfo`)
     fn platform_get_info(
         platform: &Platform,
         prop_name: PlatformInfo,
@@ -23,12 +23,12 @@ pub trait PlatformCalls {
         Err(unsupported("urPlatformGetInfo"))
     }
 
-    ///  (`urPlatformGetApiVersion`)
+    /// Gives the API version that a platform implements. (`urPlatformGetApiVersion`)
     fn platform_get_api_version(platform: &Platform, version: Out<'_, ApiVersion>) -> Result<()> {
         Err(unsupported("urPlatformGetApiVersion"))
     }
 
-    ///  (`urPlatformGetNativeHandle`)
+    /// Gives the driver's handle for a platform. (`urPlatformGetNativeHandle`)
     fn platform_get_native_handle(
         platform: &Platform,
         native_platform: Out<'_, NativeHandle>,
@@ -36,7 +36,7 @@ pub trait PlatformCalls {
         Err(unsupported("urPlatformGetNativeHandle"))
     }
 
-    ///  (`urPlatformCreateWithNativeHandle`)
+    /// Wraps the driver's platform. (`urPlatformCreateWithNativeHandle`)
     unsafe fn platform_create_with_native_handle(
         native_platform: NativeHandle,
         adapter: &Adapter,
@@ -46,7 +46,7 @@ pub trait PlatformCalls {
         Err(unsupported("urPlatformCreateWithNativeHandle"))
     }
 
-    ///  (`urPlatformGetBackendOption`)
+    /// Translates a front-end compiler option, such as `-O2`, for this platform. (`urPlatformGetBackendOption`)
     fn platform_get_backend_option(
         platform: &Platform,
         frontend_option: &CStr,

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The program part of the API.
+/// Programs: loading, building and inspecting device code.
 pub trait ProgramCalls {
-    ///  (`urProgramCreateWithIL`)
+    /// Makes a program from an intermediate language such as SPIR-V. (`urProgramCreateWithIL`)
     unsafe fn program_create_with_il(
         context: &Context,
         il: *const c_void,
@@ -20,7 +20,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramCreateWithIL"))
     }
 
-    ///  (`urProgramCreateWithBinary`)
+    /// Makes a program from a binary for each device. (`urProgramCreateWithBinary`)
     unsafe fn program_create_with_binary(
         context: &Context,
         devices: &[Device],
@@ -32,17 +32,17 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramCreateWithBinary"))
     }
 
-    ///  (`urProgramBuild`)
+    /// Compiles and links a program, so that its kernels can run. (`urProgramBuild`)
     fn program_build(context: &Context, program: &Program, options: Option<&CStr>) -> Result<()> {
         Err(unsupported("urProgramBuild"))
     }
 
-    ///  (`urProgramCompile`)
+    /// Compiles a program for later linking. (`urProgramCompile`)
     fn program_compile(context: &Context, program: &Program, options: Option<&CStr>) -> Result<()> {
         Err(unsupported("urProgramCompile"))
     }
 
-    ///  (`urProgramLink`)
+    /// Links compiled programs into a new one. After a failure that may still hold a log. (`urProgramLink`)
     fn program_link(
         context: &Context,
         programs: &[Program],
@@ -52,17 +52,17 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramLink"))
     }
 
-    ///  (`urProgramRetain`)
+    /// Adds a reference to a program. (`urProgramRetain`)
     fn program_retain(program: &Program) -> Result<()> {
         Err(unsupported("urProgramRetain"))
     }
 
-    ///  (`urProgramRelease`)
+    /// Drops a reference to a program. (`urProgramRelease`)
     fn program_release(program: Program) -> Result<()> {
         Err(unsupported("urProgramRelease"))
     }
 
-    ///  (`urProgramGetFunctionPointer`)
+    /// Gives the device address of a function. (`urProgramGetFunctionPointer`)
     fn program_get_function_pointer(
         device: &Device,
         program: &Program,
@@ -72,7 +72,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramGetFunctionPointer"))
     }
 
-    ///  (`urProgramGetGlobalVariablePointer`)
+    /// Gives the device address and size of a global variable. (`urProgramGetGlobalVariablePointer`)
     fn program_get_global_variable_pointer(
         device: &Device,
         program: &Program,
@@ -83,7 +83,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramGetGlobalVariablePointer"))
     }
 
-    ///  (`urProgramGetInfo`)
+    /// Answers a query about a program. (`urProgramGetInfo`)
     fn program_get_info(
         program: &Program,
         prop_name: ProgramInfo,
@@ -92,7 +92,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramGetInfo"))
     }
 
-    ///  (`urProgramGetBuildInfo`)
+    /// Answers a query about a program's build for one device. (`urProgramGetBuildInfo`)
     fn program_get_build_info(
         program: &Program,
         device: &Device,
@@ -102,7 +102,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramGetBuildInfo"))
     }
 
-    ///  (`urProgramSetSpecializationConstants`)
+    /// Sets specialization constants for the program's next build. (`urProgramSetSpecializationConstants`)
     unsafe fn program_set_specialization_constants(
         program: &Program,
         spec_constants: &[SpecializationConstantInfo],
@@ -110,7 +110,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramSetSpecializationConstants"))
     }
 
-    ///  (`urProgramGetNativeHandle`)
+    /// Gives the driver's handle for a program. (`urProgramGetNativeHandle`)
     fn program_get_native_handle(
         program: &Program,
         native_program: Out<'_, NativeHandle>,
@@ -118,7 +118,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramGetNativeHandle"))
     }
 
-    ///  (`urProgramCreateWithNativeHandle`)
+    /// Wraps the driver's program. (`urProgramCreateWithNativeHandle`)
     unsafe fn program_create_with_native_handle(
         native_program: NativeHandle,
         context: &Context,
@@ -128,12 +128,12 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramCreateWithNativeHandle"))
     }
 
-    ///  Since 2026.0. (`urProgramDynamicLinkExp`)
+    /// Resolves the symbols that built programs import from one another. Since 2026.0. (`urProgramDynamicLinkExp`)
     fn program_dynamic_link_exp(context: &Context, programs: &[Program]) -> Result<()> {
         Err(unsupported("urProgramDynamicLinkExp"))
     }
 
-    ///  Since 2026.0. (`urProgramBuildExp`)
+    /// Like `urProgramBuild`, for chosen devices. Since 2026.0. (`urProgramBuildExp`)
     fn program_build_exp(
         program: &Program,
         devices: &[Device],
@@ -143,7 +143,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramBuildExp"))
     }
 
-    ///  Until 2025.3. (`urProgramBuildExp`)
+    /// Like `urProgramBuild`, for chosen devices. Until 2025.3. (`urProgramBuildExp`)
     fn program_build_exp_2025_3(
         program: &Program,
         devices: &[Device],
@@ -152,7 +152,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramBuildExp"))
     }
 
-    ///  Since 2026.0. (`urProgramCompileExp`)
+    /// Like `urProgramCompile`, for chosen devices. Since 2026.0. (`urProgramCompileExp`)
     fn program_compile_exp(
         program: &Program,
         devices: &[Device],
@@ -162,7 +162,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramCompileExp"))
     }
 
-    ///  Until 2025.3. (`urProgramCompileExp`)
+    /// Like `urProgramCompile`, for chosen devices. Until 2025.3. (`urProgramCompileExp`)
     fn program_compile_exp_2025_3(
         program: &Program,
         devices: &[Device],
@@ -171,7 +171,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramCompileExp"))
     }
 
-    ///  Since 2026.0. (`urProgramLinkExp`)
+    /// Like `urProgramLink`, for chosen devices. Since 2026.0. (`urProgramLinkExp`)
     fn program_link_exp(
         context: &Context,
         devices: &[Device],
@@ -183,7 +183,7 @@ pub trait ProgramCalls {
         Err(unsupported("urProgramLinkExp"))
     }
 
-    ///  Until 2025.3. (`urProgramLinkExp`)
+    /// Like `urProgramLink`, for chosen devices. Until 2025.3. (`urProgramLinkExp`)
     fn program_link_exp_2025_3(
         context: &Context,
         devices: &[Device],

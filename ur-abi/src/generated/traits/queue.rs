@@ -7,14 +7,14 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The queue part of the API.
+/// Queues: where commands are submitted.
 pub trait QueueCalls {
-    ///  (`urQueueGetInfo`)
+    /// Answers a query about a queue. (`urQueueGetInfo`)
     fn queue_get_info(queue: &Queue, prop_name: QueueInfo, prop_value: InfoOut<'_>) -> Result<()> {
         Err(unsupported("urQueueGetInfo"))
     }
 
-    ///  (`urQueueCreate`)
+    /// Makes a queue on one of a context's devices. (`urQueueCreate`)
     unsafe fn queue_create(
         context: &Context,
         device: &Device,
@@ -24,17 +24,17 @@ pub trait QueueCalls {
         Err(unsupported("urQueueCreate"))
     }
 
-    ///  (`urQueueRetain`)
+    /// Adds a reference to a queue. (`urQueueRetain`)
     fn queue_retain(queue: &Queue) -> Result<()> {
         Err(unsupported("urQueueRetain"))
     }
 
-    ///  (`urQueueRelease`)
+    /// Drops a reference to a queue. (`urQueueRelease`)
     fn queue_release(queue: Queue) -> Result<()> {
         Err(unsupported("urQueueRelease"))
     }
 
-    ///  (`urQueueGetNativeHandle`)
+    /// Gives the driver's handle for a queue. (`urQueueGetNativeHandle`)
     unsafe fn queue_get_native_handle(
         queue: &Queue,
         desc: Option<&QueueNativeDesc>,
@@ -43,7 +43,7 @@ pub trait QueueCalls {
         Err(unsupported("urQueueGetNativeHandle"))
     }
 
-    ///  (`urQueueCreateWithNativeHandle`)
+    /// Wraps the driver's queue. (`urQueueCreateWithNativeHandle`)
     unsafe fn queue_create_with_native_handle(
         native_queue: NativeHandle,
         context: &Context,
@@ -54,12 +54,12 @@ pub trait QueueCalls {
         Err(unsupported("urQueueCreateWithNativeHandle"))
     }
 
-    ///  (`urQueueFinish`)
+    /// Waits until all of a queue's commands have ended. (`urQueueFinish`)
     fn queue_finish(queue: &Queue) -> Result<()> {
         Err(unsupported("urQueueFinish"))
     }
 
-    ///  (`urQueueFlush`)
+    /// Sends a queue's commands to the device without waiting for them. (`urQueueFlush`)
     fn queue_flush(queue: &Queue) -> Result<()> {
         Err(unsupported("urQueueFlush"))
     }

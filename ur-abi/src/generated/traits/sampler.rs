@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The sampler part of the API.
+/// Samplers: how kernels read images.
 pub trait SamplerCalls {
-    ///  (`urSamplerCreate`)
+    /// Makes a sampler. (`urSamplerCreate`)
     unsafe fn sampler_create(
         context: &Context,
         desc: &SamplerDesc,
@@ -18,17 +18,17 @@ pub trait SamplerCalls {
         Err(unsupported("urSamplerCreate"))
     }
 
-    ///  (`urSamplerRetain`)
+    /// Adds a reference to a sampler. (`urSamplerRetain`)
     unsafe fn sampler_retain(sampler: SamplerHandle) -> Result<()> {
         Err(unsupported("urSamplerRetain"))
     }
 
-    ///  (`urSamplerRelease`)
+    /// Drops a reference to a sampler. (`urSamplerRelease`)
     unsafe fn sampler_release(sampler: SamplerHandle) -> Result<()> {
         Err(unsupported("urSamplerRelease"))
     }
 
-    ///  (`urSamplerGetInfo`)
+    /// Answers a query about a sampler. (`urSamplerGetInfo`)
     unsafe fn sampler_get_info(
         sampler: SamplerHandle,
         prop_name: SamplerInfo,
@@ -37,7 +37,7 @@ pub trait SamplerCalls {
         Err(unsupported("urSamplerGetInfo"))
     }
 
-    ///  (`urSamplerGetNativeHandle`)
+    /// Gives the driver's handle for a sampler. (`urSamplerGetNativeHandle`)
     unsafe fn sampler_get_native_handle(
         sampler: SamplerHandle,
         native_sampler: Out<'_, NativeHandle>,
@@ -45,7 +45,7 @@ pub trait SamplerCalls {
         Err(unsupported("urSamplerGetNativeHandle"))
     }
 
-    ///  (`urSamplerCreateWithNativeHandle`)
+    /// Wraps the driver's sampler. (`urSamplerCreateWithNativeHandle`)
     unsafe fn sampler_create_with_native_handle(
         native_sampler: NativeHandle,
         context: &Context,

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The usm part of the API.
+/// Unified shared memory (USM): allocations that are used by address.
 pub trait UsmCalls {
-    ///  (`urUSMHostAlloc`)
+    /// Allocates host memory that the context's devices can reach. (`urUSMHostAlloc`)
     unsafe fn usm_host_alloc(
         context: &Context,
         usm_desc: Option<&UsmDesc>,
@@ -20,7 +20,7 @@ pub trait UsmCalls {
         Err(unsupported("urUSMHostAlloc"))
     }
 
-    ///  (`urUSMDeviceAlloc`)
+    /// Allocates memory on a device. (`urUSMDeviceAlloc`)
     unsafe fn usm_device_alloc(
         context: &Context,
         device: &Device,
@@ -32,7 +32,7 @@ pub trait UsmCalls {
         Err(unsupported("urUSMDeviceAlloc"))
     }
 
-    ///  (`urUSMSharedAlloc`)
+    /// Allocates memory that moves between the host and a device. (`urUSMSharedAlloc`)
     unsafe fn usm_shared_alloc(
         context: &Context,
         device: &Device,
@@ -44,12 +44,12 @@ pub trait UsmCalls {
         Err(unsupported("urUSMSharedAlloc"))
     }
 
-    ///  (`urUSMFree`)
+    /// Frees a USM allocation. (`urUSMFree`)
     unsafe fn usm_free(context: &Context, mem: *mut c_void) -> Result<()> {
         Err(unsupported("urUSMFree"))
     }
 
-    ///  (`urUSMGetMemAllocInfo`)
+    /// Answers a query about the allocation that holds an address. (`urUSMGetMemAllocInfo`)
     unsafe fn usm_get_mem_alloc_info(
         context: &Context,
         mem: *const c_void,
@@ -59,7 +59,7 @@ pub trait UsmCalls {
         Err(unsupported("urUSMGetMemAllocInfo"))
     }
 
-    ///  (`urUSMContextMemcpyExp`)
+    /// Copies between USM addresses without a queue, and waits for the copy. (`urUSMContextMemcpyExp`)
     unsafe fn usm_context_memcpy_exp(
         context: &Context,
         dst: *mut c_void,
@@ -69,7 +69,7 @@ pub trait UsmCalls {
         Err(unsupported("urUSMContextMemcpyExp"))
     }
 
-    ///  Since 2026.2. (`urUSMHostAllocRegisterExp`)
+    /// Lets devices use a range of ordinary memory as host USM. Since 2026.2. (`urUSMHostAllocRegisterExp`)
     unsafe fn usm_host_alloc_register_exp(
         context: &Context,
         host_mem: *mut c_void,
@@ -79,7 +79,7 @@ pub trait UsmCalls {
         Err(unsupported("urUSMHostAllocRegisterExp"))
     }
 
-    ///  Since 2026.2. (`urUSMHostAllocUnregisterExp`)
+    /// Undoes `urUSMHostAllocRegisterExp`. Since 2026.2. (`urUSMHostAllocUnregisterExp`)
     unsafe fn usm_host_alloc_unregister_exp(
         context: &Context,
         host_mem: *mut c_void,
@@ -87,12 +87,12 @@ pub trait UsmCalls {
         Err(unsupported("urUSMHostAllocUnregisterExp"))
     }
 
-    ///  (`urUSMImportExp`)
+    /// Prepares a range of ordinary memory for fast copies. (`urUSMImportExp`)
     unsafe fn usm_import_exp(context: &Context, mem: *mut c_void, size: usize) -> Result<()> {
         Err(unsupported("urUSMImportExp"))
     }
 
-    ///  (`urUSMReleaseExp`)
+    /// Undoes `urUSMImportExp`. (`urUSMReleaseExp`)
     unsafe fn usm_release_exp(context: &Context, mem: *mut c_void) -> Result<()> {
         Err(unsupported("urUSMReleaseExp"))
     }

@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The usm pool part of the API.
+/// Pools of unified shared memory, and allocation in queue order.
 pub trait UsmPoolCalls {
-    ///  (`urUSMPoolCreate`)
+    /// Makes a pool for a context. (`urUSMPoolCreate`)
     unsafe fn usm_pool_create(
         context: &Context,
         pool_desc: &UsmPoolDesc,
@@ -18,17 +18,17 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolCreate"))
     }
 
-    ///  (`urUSMPoolRetain`)
+    /// Adds a reference to a pool. (`urUSMPoolRetain`)
     unsafe fn usm_pool_retain(pool: UsmPoolHandle) -> Result<()> {
         Err(unsupported("urUSMPoolRetain"))
     }
 
-    ///  (`urUSMPoolRelease`)
+    /// Drops a reference to a pool. (`urUSMPoolRelease`)
     unsafe fn usm_pool_release(pool: UsmPoolHandle) -> Result<()> {
         Err(unsupported("urUSMPoolRelease"))
     }
 
-    ///  (`urUSMPoolGetInfo`)
+    /// Answers a query about a pool. (`urUSMPoolGetInfo`)
     unsafe fn usm_pool_get_info(
         pool: UsmPoolHandle,
         prop_name: UsmPoolInfo,
@@ -37,7 +37,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolGetInfo"))
     }
 
-    ///  (`urEnqueueUSMDeviceAllocExp`)
+    /// Allocates device memory in queue order. (`urEnqueueUSMDeviceAllocExp`)
     unsafe fn enqueue_usm_device_alloc_exp(
         queue: &Queue,
         pool: UsmPoolHandle,
@@ -50,7 +50,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urEnqueueUSMDeviceAllocExp"))
     }
 
-    ///  (`urEnqueueUSMSharedAllocExp`)
+    /// Allocates shared memory in queue order. (`urEnqueueUSMSharedAllocExp`)
     unsafe fn enqueue_usm_shared_alloc_exp(
         queue: &Queue,
         pool: UsmPoolHandle,
@@ -63,7 +63,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urEnqueueUSMSharedAllocExp"))
     }
 
-    ///  (`urEnqueueUSMHostAllocExp`)
+    /// Allocates host memory in queue order. (`urEnqueueUSMHostAllocExp`)
     unsafe fn enqueue_usm_host_alloc_exp(
         queue: &Queue,
         pool: UsmPoolHandle,
@@ -76,7 +76,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urEnqueueUSMHostAllocExp"))
     }
 
-    ///  (`urEnqueueUSMFreeExp`)
+    /// Frees memory in queue order. (`urEnqueueUSMFreeExp`)
     unsafe fn enqueue_usm_free_exp(
         queue: &Queue,
         pool: UsmPoolHandle,
@@ -87,7 +87,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urEnqueueUSMFreeExp"))
     }
 
-    ///  (`urUSMPoolCreateExp`)
+    /// Makes a pool for allocations in queue order on one device. (`urUSMPoolCreateExp`)
     unsafe fn usm_pool_create_exp(
         context: &Context,
         device: &Device,
@@ -97,7 +97,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolCreateExp"))
     }
 
-    ///  (`urUSMPoolDestroyExp`)
+    /// Destroys a pool that `urUSMPoolCreateExp` made. (`urUSMPoolDestroyExp`)
     unsafe fn usm_pool_destroy_exp(
         context: &Context,
         device: &Device,
@@ -106,7 +106,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolDestroyExp"))
     }
 
-    ///  (`urUSMPoolGetDefaultDevicePoolExp`)
+    /// Gives the pool that a device starts with. (`urUSMPoolGetDefaultDevicePoolExp`)
     fn usm_pool_get_default_device_pool_exp(
         context: &Context,
         device: &Device,
@@ -115,7 +115,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolGetDefaultDevicePoolExp"))
     }
 
-    ///  (`urUSMPoolGetInfoExp`)
+    /// Answers a query about a pool's sizes. (`urUSMPoolGetInfoExp`)
     unsafe fn usm_pool_get_info_exp(
         pool: UsmPoolHandle,
         prop_name: UsmPoolInfo,
@@ -124,7 +124,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolGetInfoExp"))
     }
 
-    ///  (`urUSMPoolSetInfoExp`)
+    /// Changes a pool's threshold, or resets one of its peaks. (`urUSMPoolSetInfoExp`)
     unsafe fn usm_pool_set_info_exp(
         pool: UsmPoolHandle,
         prop_name: UsmPoolInfo,
@@ -134,7 +134,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolSetInfoExp"))
     }
 
-    ///  (`urUSMPoolSetDevicePoolExp`)
+    /// Chooses the pool that a device uses when none is named. (`urUSMPoolSetDevicePoolExp`)
     unsafe fn usm_pool_set_device_pool_exp(
         context: &Context,
         device: &Device,
@@ -143,7 +143,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolSetDevicePoolExp"))
     }
 
-    ///  (`urUSMPoolGetDevicePoolExp`)
+    /// Gives the pool that a device uses when none is named. (`urUSMPoolGetDevicePoolExp`)
     fn usm_pool_get_device_pool_exp(
         context: &Context,
         device: &Device,
@@ -152,7 +152,7 @@ pub trait UsmPoolCalls {
         Err(unsupported("urUSMPoolGetDevicePoolExp"))
     }
 
-    ///  (`urUSMPoolTrimToExp`)
+    /// Gives a pool's unused memory back to the driver. (`urUSMPoolTrimToExp`)
     unsafe fn usm_pool_trim_to_exp(
         context: &Context,
         device: &Device,

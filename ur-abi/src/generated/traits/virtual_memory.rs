@@ -7,9 +7,9 @@ use ur_sys::*;
 
 use crate::marshal::*;
 
-/// The virtual memory part of the API.
+/// Reserving addresses and mapping physical memory to them.
 pub trait VirtualMemoryCalls {
-    ///  (`urVirtualMemGranularityGetInfo`)
+    /// Gives the unit in which addresses are reserved and mapped. (`urVirtualMemGranularityGetInfo`)
     fn virtual_mem_granularity_get_info(
         context: &Context,
         device: Option<&Device>,
@@ -20,7 +20,7 @@ pub trait VirtualMemoryCalls {
         Err(unsupported("urVirtualMemGranularityGetInfo"))
     }
 
-    ///  (`urVirtualMemReserve`)
+    /// Reserves a range of addresses. (`urVirtualMemReserve`)
     unsafe fn virtual_mem_reserve(
         context: &Context,
         start: *const c_void,
@@ -30,12 +30,12 @@ pub trait VirtualMemoryCalls {
         Err(unsupported("urVirtualMemReserve"))
     }
 
-    ///  (`urVirtualMemFree`)
+    /// Gives back a reserved range of addresses. (`urVirtualMemFree`)
     unsafe fn virtual_mem_free(context: &Context, start: *const c_void, size: usize) -> Result<()> {
         Err(unsupported("urVirtualMemFree"))
     }
 
-    ///  (`urVirtualMemMap`)
+    /// Puts physical memory behind reserved addresses. (`urVirtualMemMap`)
     unsafe fn virtual_mem_map(
         context: &Context,
         start: *const c_void,
@@ -47,7 +47,7 @@ pub trait VirtualMemoryCalls {
         Err(unsupported("urVirtualMemMap"))
     }
 
-    ///  (`urVirtualMemUnmap`)
+    /// Takes physical memory away from reserved addresses. (`urVirtualMemUnmap`)
     unsafe fn virtual_mem_unmap(
         context: &Context,
         start: *const c_void,
@@ -56,7 +56,7 @@ pub trait VirtualMemoryCalls {
         Err(unsupported("urVirtualMemUnmap"))
     }
 
-    ///  (`urVirtualMemSetAccess`)
+    /// Changes what may be done with a mapped range. (`urVirtualMemSetAccess`)
     unsafe fn virtual_mem_set_access(
         context: &Context,
         start: *const c_void,
@@ -66,7 +66,7 @@ pub trait VirtualMemoryCalls {
         Err(unsupported("urVirtualMemSetAccess"))
     }
 
-    ///  (`urVirtualMemGetInfo`)
+    /// Answers a query about a mapped range. (`urVirtualMemGetInfo`)
     unsafe fn virtual_mem_get_info(
         context: &Context,
         start: *const c_void,
@@ -77,7 +77,7 @@ pub trait VirtualMemoryCalls {
         Err(unsupported("urVirtualMemGetInfo"))
     }
 
-    ///  (`urPhysicalMemCreate`)
+    /// Allocates device memory that has no address yet. (`urPhysicalMemCreate`)
     unsafe fn physical_mem_create(
         context: &Context,
         device: &Device,
@@ -88,17 +88,17 @@ pub trait VirtualMemoryCalls {
         Err(unsupported("urPhysicalMemCreate"))
     }
 
-    ///  (`urPhysicalMemRetain`)
+    /// Adds a reference to physical memory. (`urPhysicalMemRetain`)
     unsafe fn physical_mem_retain(physical_mem: PhysicalMemHandle) -> Result<()> {
         Err(unsupported("urPhysicalMemRetain"))
     }
 
-    ///  (`urPhysicalMemRelease`)
+    /// Drops a reference to physical memory. (`urPhysicalMemRelease`)
     unsafe fn physical_mem_release(physical_mem: PhysicalMemHandle) -> Result<()> {
         Err(unsupported("urPhysicalMemRelease"))
     }
 
-    ///  (`urPhysicalMemGetInfo`)
+    /// Answers a query about physical memory. (`urPhysicalMemGetInfo`)
     unsafe fn physical_mem_get_info(
         physical_mem: PhysicalMemHandle,
         prop_name: PhysicalMemInfo,
