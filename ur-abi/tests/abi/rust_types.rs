@@ -116,8 +116,10 @@ macro_rules! types {
         fn type_facts() -> Vec<Fact> {
             let mut facts = Vec::new();
             $(
-                facts.push(layout_fact::<$rust>(stringify!($c)));
-                $(facts.push(value_fact(stringify!($c_value), $rust::$value));)*
+                facts.extend([
+                    layout_fact::<$rust>(stringify!($c)),
+                    $(value_fact(stringify!($c_value), $rust::$value),)*
+                ]);
                 $(facts.extend(field_facts(
                     stringify!($c),
                     stringify!($c_field),
