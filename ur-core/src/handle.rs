@@ -25,7 +25,7 @@ pub unsafe trait Object: Clone {
     /// How many references there are, those of child objects included.
     fn reference_count(&self) -> u32;
 
-    /// Data that a layer above keeps with the object, made on first use and dropped after the
+    /// Data that a layer above keeps with the object, made on first use and dropped before the
     /// object's own state. An object has room for one type; asking for another gives `None`.
     fn attachment<T: Any + Default + Send + Sync>(&self) -> Option<&T>;
 
@@ -37,8 +37,8 @@ pub unsafe trait Object: Clone {
 pub(crate) struct Header<T> {
     dispatch: &'static [AtomicPtr<c_void>; 512],
     epoch: Epoch,
-    state: T,
     pub attachment: OnceLock<Box<dyn Any + Send + Sync>>,
+    state: T,
 }
 
 /// The memory of a dead object, which a new one can move into.
@@ -94,7 +94,7 @@ impl<T: State> Handle<T> {
         let (dispatch, epoch, attachment) = (&DISPATCH_TABLE, Epoch::now(), OnceLock::new());
         // SAFETY: a shell is the only reference to its memory, and an `Arc` is never null.
         unsafe {
-            header.write(Header { dispatch, epoch, state, attachment });
+            header.write(Header { dispatch, epoch, attachment, state });
             Self(NonNull::new_unchecked(header))
         }
     }

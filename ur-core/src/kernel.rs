@@ -5,7 +5,7 @@ use std::ffi::CString;
 use ur_sys::KernelCacheConfig;
 
 use crate::handle::{Handle, State, object};
-use crate::{Arg, Device, Feature, KernelHints, Program, Result, backend, ensure, error};
+use crate::{Arg, Device, Feature, KernelHints, NdRange, Program, Result, backend, ensure, error};
 
 object! {
     /// An entry point of a program. It holds no arguments: each launch brings its own.
@@ -102,6 +102,33 @@ impl Kernel {
         let device = self.program().context().index_of(device)?;
         self.require_built_for(device)?;
         self.0.backend.limits(device)
+    }
+
+    /// A good work-group size for a range.
+    pub fn suggest_group_size(&self, device: &Device, range: &NdRange) -> Result<[usize; 3]> {
+        range.check()?;
+        let range = NdRange { local: None, global: range.global.map(|size| size.max(1)), ..*range };
+        range.group_size(&self.limits(device)?, NdRange::PREFERRED_GROUP)
+    }
+
+    /// The most work-groups of `items` work-items, each with `local_memory` bytes from arguments,
+    /// that a cooperative launch can have.
+    pub fn cooperative_groups(
+        &self,
+        device: &Device,
+        items: usize,
+        local_memory: usize,
+    ) -> Result<u32> {
+        device.require(Feature::CooperativeLaunch)?;
+        ensure!(items != 0, ERROR_INVALID_WORK_GROUP_SIZE, "a work-group cannot be empty");
+        if items > self.limits(device)?.largest_group {
+            return Ok(0);
+        }
+        self.0.backend.cooperative_groups(
+            self.program().context().index_of(device)?,
+            items,
+            local_memory,
+        )
     }
 
     /// The attributes of its declaration, as text.

@@ -65,6 +65,9 @@ fn padded(values: &[usize], rest: usize) -> [usize; 3] {
 }
 
 impl NdRange {
+    /// Enough work-items to hide latency, and few enough to spread a small launch over a device.
+    pub const PREFERRED_GROUP: usize = 256;
+
     /// A range with one size for each dimension. A launch refuses fewer than 1 or more than 3.
     #[inline]
     pub fn new(global: &[usize]) -> Self {

@@ -65,7 +65,7 @@ impl backend::Device for Cpu {
         info.set(MAX_COMPUTE_UNITS, cores as u32);
         info.set(MAX_WORK_GROUP_SIZE, LARGEST_GROUP);
         info.set(MAX_WORK_ITEM_SIZES, vec![LARGEST_GROUP; 3]);
-        info.set(MAX_WORK_GROUPS_3D, [isize::MAX as usize; 3].into());
+        info.set(MAX_WORK_GROUPS_3D, [isize::MAX as usize; 3]);
         info.set(MAX_PARAMETER_SIZE, ARGUMENT_BYTES);
         info.set(PROFILING_TIMER_RESOLUTION, 1);
 

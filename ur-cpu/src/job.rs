@@ -13,9 +13,6 @@ use crate::memory::{self, Block};
 use crate::module::Function;
 use crate::program::{Image, Kernel};
 
-/// Enough work-items for a loop to pay, and few enough to spread a small launch over the cores.
-const PREFERRED_GROUP: usize = 256;
-
 #[derive(Default)]
 enum Work {
     #[default]
@@ -106,7 +103,7 @@ impl Job {
             function: Arc::clone(&kernel.function),
             image: Arc::clone(&kernel.image),
             range: *launch.range,
-            group: launch.range.group_size(&kernel.limits, PREFERRED_GROUP)?,
+            group: launch.range.group_size(&kernel.limits, NdRange::PREFERRED_GROUP)?,
             local_bytes,
         })
     }

@@ -87,6 +87,16 @@ pub trait Kernel: Any + Send + Sync {
     /// What it needs and allows on a device that it is built for.
     fn limits(&self, device: usize) -> Result<KernelLimits>;
 
+    /// How many work-groups of that size and dynamic local memory can run at once.
+    fn cooperative_groups(
+        &self,
+        _device: usize,
+        _items: usize,
+        _local_memory: usize,
+    ) -> Result<u32> {
+        Err(Error::unsupported("cooperative launches"))
+    }
+
     /// The attributes of its declaration, as text.
     fn attributes(&self) -> Result<String> {
         Ok(String::new())
