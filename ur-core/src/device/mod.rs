@@ -165,7 +165,8 @@ impl Device {
 
     /// Which of some device images suits it best, given their targets (`spir64`, `nvptx64`, ...).
     pub fn select_binary(&self, targets: &[&str]) -> Result<usize> {
-        let wanted = self.0.backend.binary_targets();
+        let mut wanted = self.0.backend.binary_targets().to_vec();
+        wanted.retain(|&target| target != "spir64" || self.has(Feature::IlProgram));
         let found =
             wanted.iter().find_map(|wanted| targets.iter().position(|target| target == wanted));
         found.ok_or_else(|| {
