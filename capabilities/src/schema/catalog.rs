@@ -196,6 +196,8 @@ features! {
         reports [Bool(Info::USM_CONTEXT_MEMCPY_SUPPORT_EXP)]
         gates ["urUSMContextMemcpyExp"]
     }
+    /// OpenCL copies and fills run as the runtime's own host code, where that is quicker
+    HostTransfers {}
     /// Pools that the caller makes
     UsmPools { reports [Bool(Info::USM_POOL_SUPPORT)] gates ["urUSMPool*"] }
     /// Allocating and freeing in queue order

@@ -1,0 +1,396 @@
+//! Queues.
+
+mod events;
+mod host;
+mod progress;
+mod steps;
+mod transfers;
+
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use host::Work;
+use parking_lot::Mutex;
+use progress::{Position, Progress};
+use smallvec::SmallVec;
+pub use steps::Slot;
+use steps::Steps;
+use ur_core::backend::{self, Command, Memory, Ticket, downcast};
+use ur_core::sys::{EventStatus, MapFlags};
+use ur_core::{Event, Feature, QueueFlags, Result, Times, device_info, ensure};
+
+use crate::context::Context;
+use crate::driver::{Api, Owned, Raw, call, cl, create};
+use crate::kernel::Kernel;
+
+/// The most bytes that the host moves during a submission: about the cost of submitting them.
+const DIRECT_WHEN_SUBMITTED: usize = 64 << 10;
+/// The same for a caller that waits anyway. It bounds how long other submissions are held back.
+const DIRECT_WHEN_BLOCKING: usize = 1 << 20;
+/// How long a driver gets to pass a marker through an idle queue.
+const MARKER_GRACE: Duration = Duration::from_micros(200);
+
+pub struct Queue {
+    handle: Owned,
+    progress: Progress,
+    device: usize,
+    in_order: bool,
+    profiling: bool,
+    host_transfers: bool,
+    local_memory: u64,
+    /// The native handle is out, so there may be work that `progress` does not count.
+    exposed: AtomicBool,
+    /// The marker by which `is_empty` last asked, and the position that it follows.
+    probe: Mutex<Option<(Owned, Position)>>,
+    /// For each device, a profiling queue for the steps that cannot run on this one.
+    side_queues: Box<[OnceLock<Owned>]>,
+    /// Stands for the commands that the host ran, where OpenCL needs an event.
+    done: OnceLock<Owned>,
+    /// What timestamps write to.
+    scratch: OnceLock<Owned>,
+    context: Context,
+}
+
+fn create_queue(
+    context: &Context,
+    device: usize,
+    in_order: bool,
+    profiling: bool,
+) -> Result<Owned> {
+    let order = if in_order { 0 } else { cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE };
+    let properties = order | if profiling { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
+    // SAFETY: the device is the context's. Every version from 1.2 on has this function.
+    unsafe {
+        let raw = create!(clCreateCommandQueue(context.raw(), context.id(device), properties))?;
+        Ok(Owned::new(raw, Api::clReleaseCommandQueue))
+    }
+}
+
+fn lazily(cell: &OnceLock<Owned>, make: impl FnOnce() -> Result<Owned>) -> Result<Raw> {
+    match cell.get() {
+        Some(made) => Ok(made.raw()),
+        None => make().map(|made| cell.get_or_init(|| made).raw()),
+    }
+}
+
+fn map_flags(flags: MapFlags) -> cl::cl_map_flags {
+    match flags {
+        MapFlags::READ => cl::CL_MAP_READ,
+        MapFlags::WRITE_INVALIDATE_REGION => cl::CL_MAP_WRITE_INVALIDATE_REGION,
+        _ => cl::CL_MAP_READ | cl::CL_MAP_WRITE,
+    }
+}
+
+impl Queue {
+    pub fn new(context: &Context, device: usize, flags: QueueFlags) -> Result<Self> {
+        let in_order = !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        let profiling = flags.contains(QueueFlags::PROFILING_ENABLE);
+        Ok(Self {
+            handle: create_queue(context, device, in_order, profiling)?,
+            progress: Progress::default(),
+            device,
+            in_order,
+            profiling,
+            host_transfers: context.all_have(Feature::HostTransfers),
+            local_memory: context.devices()[device].info(device_info::LOCAL_MEM_SIZE)?,
+            exposed: AtomicBool::new(false),
+            probe: Mutex::new(None),
+            side_queues: context.devices().iter().map(|_| OnceLock::new()).collect(),
+            done: OnceLock::new(),
+            scratch: OnceLock::new(),
+            context: context.clone(),
+        })
+    }
+
+    /// Some drivers abort the process if the local arguments do not fit.
+    #[inline]
+    pub fn require_local_memory(&self, size: usize) -> Result<()> {
+        let most = self.local_memory;
+        ensure!(
+            size as u64 <= most,
+            ERROR_OUT_OF_RESOURCES,
+            "the local arguments need {size} bytes, and the device has {most}"
+        );
+        Ok(())
+    }
+
+    fn side_queue(&self, device: usize) -> Result<Raw> {
+        let in_order =
+            self.in_order || !self.context.devices()[device].has(Feature::OutOfOrderQueue);
+        lazily(&self.side_queues[device], || create_queue(&self.context, device, in_order, true))
+    }
+
+    /// The event at which a ticket of this context completes.
+    ///
+    /// # Safety
+    /// The ticket is live.
+    #[inline]
+    unsafe fn event(&self, ticket: Ticket) -> Result<Raw> {
+        // SAFETY: the caller vouches for the ticket, and the user event is ours to complete.
+        unsafe {
+            if ticket != events::DONE {
+                return Ok(events::last(ticket));
+            }
+            lazily(&self.done, || {
+                let event = events::own(create!(clCreateUserEvent(self.context.raw()))?);
+                call!(clSetUserEventStatus(event.raw(), cl::CL_COMPLETE)).map(|()| event)
+            })
+        }
+    }
+
+    /// OpenCL promises progress, and waits between queues, only for commands that are flushed.
+    #[inline]
+    fn push(&self) -> Result<()> {
+        // SAFETY: the queue is live.
+        unsafe { call!(clFlush(self.handle.raw())) }
+    }
+
+    /// Runs a command on this thread, if it is the host's to run and nothing must precede it.
+    ///
+    /// # Safety
+    /// The memory that the command names is valid.
+    #[inline]
+    unsafe fn run_directly(&self, command: &Command<'_>, after: &[Event], most: usize) -> bool {
+        let Some((Memory::Address(to), work)) = Work::of(command) else { return false };
+        self.host_transfers
+            && work.size() <= most
+            && !self.exposed.load(Relaxed)
+            && after.iter().all(|event| event.status() == Ok(EventStatus::COMPLETE))
+            // SAFETY: the caller vouches for the memory.
+            && self.progress.run_if_idle(|| unsafe { work.run(to) })
+    }
+
+    /// # Safety
+    /// As for [`backend::Queue::submit`].
+    #[inline]
+    unsafe fn enqueue(
+        &self,
+        command: &Command<'_>,
+        after: &[Event],
+        signal: bool,
+    ) -> Result<Ticket> {
+        // SAFETY: an event keeps its ticket alive.
+        let events = after.iter().map(|event| unsafe { self.event(event.ticket().1) });
+        let list = events.collect::<Result<SmallVec<[Raw; 16]>>>()?;
+        let turn = self.progress.begin();
+        let mut steps = Steps::new(self, &list, signal);
+        // SAFETY: the caller vouches for the command.
+        let enqueued = unsafe { steps.command(command) };
+        enqueued.and(self.push())?;
+        let ticket = steps.into_ticket();
+        if signal {
+            let waits_for_all =
+                after.is_empty() && matches!(command, Command::Marker | Command::Barrier);
+            turn.issued(ticket.0, self.in_order || waits_for_all);
+        }
+        Ok(ticket)
+    }
+
+    /// Asks the driver about a ticket. If it is complete, so is the work that it follows.
+    #[inline]
+    fn observe(
+        &self,
+        ticket: Ticket,
+        ask: impl FnOnce() -> Result<EventStatus>,
+    ) -> Result<EventStatus> {
+        if ticket == events::DONE {
+            return Ok(EventStatus::COMPLETE);
+        }
+        let (covered, status) = (self.progress.covered_by(ticket.0), ask()?);
+        if let Some(position) = covered.filter(|_| status == EventStatus::COMPLETE) {
+            self.progress.completed(position);
+        }
+        Ok(status)
+    }
+}
+
+impl Steps<'_> {
+    /// # Safety
+    /// As for [`backend::Queue::submit`].
+    #[inline]
+    unsafe fn command(&mut self, command: &Command<'_>) -> Result<()> {
+        let on_host = self.queue.host_transfers;
+        // SAFETY: the caller vouches for the command.
+        unsafe {
+            match *command {
+                Command::Launch(launch) => {
+                    let kernel = downcast::<Kernel>(launch.kernel)?;
+                    self.last(|slot| kernel.launch(launch, slot))
+                }
+                Command::Marker | Command::Prefetch { .. } | Command::Advise { .. } => {
+                    self.last(|slot| slot.marker())
+                }
+                Command::Barrier => self.last(|slot| slot.barrier()),
+                Command::Timestamp => self.timestamp(),
+                Command::Copy { to, from, size } => self.copy(to, from, size),
+                Command::CopyRect {
+                    to: to @ Memory::Address(_),
+                    from: Memory::Address(from),
+                    rect,
+                } if on_host => self.last(|slot| Work::CopyRect { from, rect }.enqueue(to, slot)),
+                Command::CopyRect { to, from, ref rect } => self.copy_rect(to, from, rect),
+                Command::Fill { to, pattern, size } if on_host => {
+                    self.last(|slot| Work::Fill { pattern, size }.enqueue(to, slot))
+                }
+                Command::Fill { to, pattern, size } => self.fill(to, pattern, size),
+                Command::Map { from, size, flags, mapped } => self.last(|slot| {
+                    let offset = if let Memory::Native { offset, .. } = from { offset } else { 0 };
+                    let address = create!(clEnqueueMapBuffer(
+                        slot.raw,
+                        from.raw() as Raw,
+                        cl::CL_FALSE,
+                        map_flags(flags),
+                        offset,
+                        size,
+                        slot.count(),
+                        slot.list(),
+                        slot.event
+                    ));
+                    address.map(|address| mapped.set(address as usize))
+                }),
+                Command::Unmap { buffer, mapped } => self.last(|slot| {
+                    call!(clEnqueueUnmapMemObject(
+                        slot.raw,
+                        buffer as Raw,
+                        mapped as Raw,
+                        slot.count(),
+                        slot.list(),
+                        slot.event
+                    ))
+                }),
+            }
+        }
+    }
+
+    /// Only a profiling queue keeps times, and not every driver times its markers.
+    fn timestamp(&mut self) -> Result<()> {
+        let (queue, word) = (self.queue, [0; 4]);
+        // SAFETY: there is no host memory.
+        let make = || unsafe {
+            queue.context.create_buffer(cl::CL_MEM_READ_WRITE, word.len(), null_mut())
+        };
+        let to = Memory::Native { buffer: lazily(&queue.scratch, make)? as usize, offset: 0 };
+        // SAFETY: the buffer holds the word, and lives as long as the queue.
+        let timed = self.aside(queue.device, |slot| unsafe { slot.fill(to, &word, word.len()) })?;
+        self.time_by(timed);
+        Ok(())
+    }
+}
+
+impl backend::Queue for Queue {
+    #[inline]
+    unsafe fn submit(
+        &self,
+        command: &Command<'_>,
+        after: &[Event],
+        signal: bool,
+    ) -> Result<Ticket> {
+        let is_timed = signal && self.profiling;
+        // SAFETY: the caller vouches for the command.
+        unsafe {
+            if !is_timed && self.run_directly(command, after, DIRECT_WHEN_SUBMITTED) {
+                return Ok(events::DONE);
+            }
+            self.enqueue(command, after, signal)
+        }
+    }
+
+    unsafe fn run(&self, command: &Command<'_>, after: &[Event]) -> Result<()> {
+        // SAFETY: the caller vouches for the command, and the ticket is our own.
+        unsafe {
+            if self.run_directly(command, after, DIRECT_WHEN_BLOCKING) {
+                return Ok(());
+            }
+            let ticket = self.enqueue(command, after, true)?;
+            let outcome = self.wait(ticket);
+            self.release(ticket);
+            outcome
+        }
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.push()
+    }
+
+    fn finish(&self) -> Result<()> {
+        let position = self.progress.position();
+        if self.exposed.load(Relaxed) || !self.progress.is_idle() {
+            // SAFETY: the queue is live.
+            unsafe { call!(clFinish(self.handle.raw())) }?;
+            self.progress.completed(position);
+        }
+        Ok(())
+    }
+
+    fn is_empty(&self) -> Result<bool> {
+        let (exposed, position) = (self.exposed.load(Relaxed), self.progress.position());
+        if !exposed && self.progress.is_idle() {
+            return Ok(true);
+        }
+        let is_over = |marker: &Owned| {
+            // SAFETY: we own the marker.
+            unsafe { events::status(marker.raw()) }
+                .map(|status| matches!(status, EventStatus::COMPLETE | EventStatus::ERROR))
+        };
+        let mut probe = self.probe.lock();
+        match &*probe {
+            Some((marker, _)) if !is_over(marker)? => return Ok(false),
+            Some((_, followed)) if !exposed && *followed == position => {
+                self.progress.completed(position);
+                return Ok(true);
+            }
+            _ => {}
+        }
+        let mut marker = null_mut();
+        Slot { queue: self, raw: self.handle.raw(), after: &[], event: &raw mut marker }
+            .marker()?;
+        // SAFETY: the driver has made the event for us.
+        let (marker, _) = probe.insert((unsafe { events::own(marker) }, position));
+        self.push()?;
+        // Unseen work makes each marker stale by the next call, so this one has to tell.
+        let deadline = Instant::now() + if exposed { MARKER_GRACE } else { Duration::ZERO };
+        while !is_over(marker)? {
+            if Instant::now() >= deadline {
+                return Ok(false);
+            }
+            std::thread::yield_now();
+        }
+        self.progress.completed(position);
+        Ok(true)
+    }
+
+    unsafe fn status(&self, ticket: Ticket) -> Result<EventStatus> {
+        // SAFETY: the caller vouches for the ticket.
+        self.observe(ticket, || unsafe { events::status(events::last(ticket)) })
+    }
+
+    unsafe fn wait(&self, ticket: Ticket) -> Result<()> {
+        // SAFETY: the caller vouches for the ticket.
+        let wait = || unsafe { call!(clWaitForEvents(1, [events::last(ticket)].as_ptr())) };
+        self.observe(ticket, || wait().map(|()| EventStatus::COMPLETE)).map(drop)
+    }
+
+    unsafe fn times(&self, ticket: Ticket) -> Result<Times> {
+        // SAFETY: the caller vouches for the ticket, and a timed command has events.
+        unsafe { events::times(ticket) }
+    }
+
+    #[inline]
+    unsafe fn release(&self, ticket: Ticket) {
+        // SAFETY: the caller gives the ticket up.
+        unsafe { events::release(ticket) }
+    }
+
+    unsafe fn native_event(&self, ticket: Ticket) -> Result<usize> {
+        // SAFETY: the caller vouches for the ticket.
+        unsafe { self.event(ticket) }.map(|event| event as usize)
+    }
+
+    fn native_handle(&self) -> Result<usize> {
+        self.exposed.store(true, Relaxed);
+        Ok(self.handle.raw() as usize)
+    }
+}

@@ -1,0 +1,161 @@
+//! Knowing that a queue is idle, which OpenCL cannot be asked, without a lock or a driver call.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+/// The low bit of `begun`: the host is running a command in the idle queue's place.
+const HOST_BUSY: u64 = 1;
+const STEP: u64 = 2;
+
+/// Three counts of submissions, in steps of [`STEP`]: `begun >= ended >= complete`.
+#[derive(Default)]
+pub struct Progress {
+    begun: AtomicU64,
+    ended: AtomicU64,
+    complete: AtomicU64,
+    /// A ticket whose completion implies that of the first `covered` submissions. The ticket is
+    /// written first and read last, so it never seems to cover more than it does.
+    covering: AtomicU64,
+    covered: AtomicU64,
+}
+
+/// A count of submissions that have all reached the driver.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Position(u64);
+
+/// A submission under way.
+pub struct Turn<'a> {
+    progress: &'a Progress,
+    /// The submissions before it, unless one of them is still under way.
+    earlier: Option<u64>,
+}
+
+impl Progress {
+    #[inline]
+    pub fn begin(&self) -> Turn<'_> {
+        let ended = self.ended.load(Acquire);
+        let begun = self.begun.fetch_add(STEP, SeqCst);
+        if begun & HOST_BUSY != 0 {
+            self.wait_for_host();
+        }
+        Turn { progress: self, earlier: (begun == ended).then_some(ended) }
+    }
+
+    /// The host's commands are short, so this does not sleep.
+    #[cold]
+    fn wait_for_host(&self) {
+        while self.begun.load(Acquire) & HOST_BUSY != 0 {
+            std::thread::yield_now();
+        }
+    }
+
+    #[inline]
+    pub fn position(&self) -> Position {
+        Position(self.ended.load(Acquire))
+    }
+
+    /// How much of the queue is complete once `ticket` is, if that is known.
+    #[inline]
+    pub fn covered_by(&self, ticket: u64) -> Option<Position> {
+        let covered = self.covered.load(Acquire);
+        (self.covering.load(Relaxed) == ticket).then_some(Position(covered))
+    }
+
+    #[inline]
+    pub fn completed(&self, Position(position): Position) {
+        self.complete.fetch_max(position, Release);
+    }
+
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.complete.load(Acquire) == self.begun.load(Acquire) & !HOST_BUSY
+    }
+
+    /// Runs `command` if the queue is idle, holding other submissions back meanwhile.
+    #[inline]
+    pub fn run_if_idle(&self, command: impl FnOnce()) -> bool {
+        let idle = self.complete.load(Acquire);
+        let won = self.begun.compare_exchange(idle, idle | HOST_BUSY, SeqCst, Relaxed).is_ok();
+        if won {
+            command();
+            self.begun.fetch_sub(HOST_BUSY, Release);
+        }
+        won
+    }
+}
+
+impl Turn<'_> {
+    /// Notes the submission's ticket. `follows_all` says that it runs after all earlier commands.
+    #[inline]
+    pub fn issued(&self, ticket: u64, follows_all: bool) {
+        let Progress { complete, covering, covered, .. } = self.progress;
+        if let Some(earlier) = self.earlier
+            && (follows_all || complete.load(Acquire) == earlier)
+        {
+            covering.store(ticket, Relaxed);
+            covered.store(earlier + STEP, Release);
+        } else {
+            self.progress.forget(ticket);
+        }
+    }
+}
+
+impl Progress {
+    /// A released ticket's value may come back for a command that covers nothing.
+    #[inline]
+    fn forget(&self, ticket: u64) {
+        if self.covering.load(Relaxed) == ticket {
+            _ = self.covering.compare_exchange(ticket, 0, Relaxed, Relaxed);
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.progress.ended.fetch_add(STEP, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn submit(progress: &Progress, ticket: u64, follows_all: bool) {
+        progress.begin().issued(ticket, follows_all);
+    }
+
+    fn wait(progress: &Progress, ticket: u64) -> bool {
+        progress.covered_by(ticket).into_iter().for_each(|position| progress.completed(position));
+        progress.is_idle()
+    }
+
+    #[test]
+    fn only_the_last_command_in_order_makes_a_queue_idle() {
+        let progress = Progress::default();
+        submit(&progress, 8, true);
+        submit(&progress, 16, true);
+        assert!(!wait(&progress, 8) && !progress.run_if_idle(|| panic!("the queue is busy")));
+        assert!(wait(&progress, 16) && progress.run_if_idle(|| ()));
+    }
+
+    #[test]
+    fn a_recycled_ticket_does_not_inherit_what_the_old_one_covered() {
+        let progress = Progress::default();
+        submit(&progress, 8, false);
+        submit(&progress, 8, false);
+        assert!(progress.covered_by(8).is_none());
+    }
+
+    #[test]
+    fn overlapping_submissions_do_not_cover_each_other() {
+        let progress = Progress::default();
+        let (first, second) = (progress.begin(), progress.begin());
+        second.issued(16, true);
+        first.issued(8, true);
+        drop((first, second));
+        assert!(!wait(&progress, 8) && !wait(&progress, 16));
+        progress.completed(progress.position());
+        assert!(progress.is_idle());
+    }
+}
