@@ -1,8 +1,10 @@
 //! Copying and filling host memory on all cores, for devices whose memory is the host's.
 
 use std::ptr;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// Work is shared between cores in pieces of about this size.
 const PIECE: usize = 1 << 20;
@@ -10,11 +12,14 @@ const PIECE: usize = 1 << 20;
 const TILE: usize = 8 << 10;
 
 fn in_pieces(size: usize, piece: usize, work: impl Fn(usize, usize) + Sync) {
-    if size <= piece {
+    // Not rayon's global pool, all of whose threads may be waiting for this very command.
+    static WORKERS: LazyLock<Option<ThreadPool>> =
+        LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
+    let Some(workers) = (size > piece).then(|| WORKERS.as_ref()).flatten() else {
         return work(0, size);
-    }
+    };
     let offsets = (0..size.div_ceil(piece)).into_par_iter().map(|index| index * piece);
-    offsets.for_each(|offset| work(offset, piece.min(size - offset)));
+    workers.install(|| offsets.for_each(|offset| work(offset, piece.min(size - offset))));
 }
 
 /// Copies `size` bytes.

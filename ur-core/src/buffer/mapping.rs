@@ -9,7 +9,7 @@ use ur_sys::{Command as Kind, MapFlags};
 use super::Buffer;
 use crate::backend::{Buffers, Command, Memory, MemoryKind};
 use crate::pool::{Heap, Lease};
-use crate::{Access, Event, Result, Submission, error};
+use crate::{Access, Context, Event, Result, Submission, error};
 
 pub(super) struct Mapping {
     address: usize,
@@ -17,7 +17,24 @@ pub(super) struct Mapping {
     size: usize,
     writable: bool,
     /// The host block that stands in for device memory, unless the caller's own does.
-    pub staging: Option<Lease>,
+    staging: Option<Lease>,
+}
+
+impl Mapping {
+    /// Ends a mapping that is still open at the last release of its buffer, which is at `memory`.
+    #[cold]
+    pub fn abandon(self, context: &Context, memory: Memory) {
+        if let Some(lease) = self.staging {
+            context.0.pool.release(lease, true);
+        }
+        // The pool must not hand out a native buffer that its driver thinks is mapped.
+        if let Memory::Native { buffer, .. } = memory {
+            context.0.pool.activity.wait();
+            // SAFETY: the mapping is live, and is one of this buffer.
+            let ended = unsafe { context.run(0, &Command::Unmap { buffer, mapped: self.address }) };
+            _ = ended.inspect_err(|error| log::warn!("could not unmap a buffer: {error}"));
+        }
+    }
 }
 
 impl Submission<'_> {

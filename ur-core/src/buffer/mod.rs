@@ -57,8 +57,14 @@ impl State for BufferState {}
 impl Drop for BufferState {
     #[inline]
     fn drop(&mut self) {
-        for lease in self.mappings.get_mut().iter().filter_map(|mapping| mapping.staging) {
-            self.context.0.pool.release(lease, true);
+        for mapping in std::mem::take(self.mappings.get_mut()) {
+            let memory = match &self.contents {
+                Contents::Own(storage) => storage.memory(0),
+                Contents::Window { native, .. } => {
+                    native.map_or(Memory::Address(0), |buffer| Memory::Native { buffer, offset: 0 })
+                }
+            };
+            mapping.abandon(&self.context, memory);
         }
         match self.contents {
             Contents::Own(ref storage) => storage.release(&self.context, self.size),
