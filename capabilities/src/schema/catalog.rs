@@ -255,6 +255,10 @@ features! {
 
     // Queues and events
 
+    /// Level Zero keeps lists in order itself, and its events need no reset
+    CounterBasedEvents {}
+    /// Level Zero sends large copies between host and device to a copy engine
+    CopyEngine {}
     /// Out-of-order queues
     OutOfOrderQueue {
         reports [
