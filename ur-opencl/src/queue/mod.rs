@@ -172,9 +172,11 @@ impl Queue {
         after: &[Event],
         signal: bool,
     ) -> Result<Ticket> {
-        // SAFETY: an event keeps its ticket alive.
-        let events = after.iter().map(|event| unsafe { self.event(event.ticket().1) });
-        let list = events.collect::<Result<SmallVec<[Raw; 16]>>>()?;
+        let mut list = SmallVec::<[Raw; 16]>::new();
+        for event in after {
+            // SAFETY: an event keeps its ticket alive.
+            list.push(unsafe { self.event(event.ticket().1) }?);
+        }
         let turn = self.progress.begin();
         let mut steps = Steps::new(self, &list, signal);
         // SAFETY: the caller vouches for the command.
