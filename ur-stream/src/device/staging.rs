@@ -1,0 +1,161 @@
+//! Large copies of pageable memory.
+//!
+//! The driver moves such memory through its own pinned stage with one thread, whose `memcpy` is
+//! several times slower than the bus. Here several threads each keep two stages busy.
+
+use std::ptr;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+use ur_core::Result;
+use ur_core::backend::MemoryKind;
+
+use super::Gpu;
+use crate::driver::{Event, Stream};
+
+const STAGE_SIZE: usize = 2 << 20;
+const SMALLEST_PIECE: usize = 256 << 10;
+const MOST_WORKERS: usize = 8;
+
+/// The threads beside the caller's; `None` if the machine has too few cores to gain.
+static HELPERS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = Some(cores.min(MOST_WORKERS) - 1).filter(|&threads| threads > 0)?;
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|_| "ur staging".into())
+        .build()
+        .ok()
+});
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    ToDevice,
+    ToHost,
+}
+
+/// Pinned memory, and the event of the last transfer that used it.
+struct Stage {
+    address: usize,
+    event: Event,
+}
+
+/// A pair of stages for each worker: at most 32 MiB a device, allocated as copies need them.
+#[derive(Default)]
+pub(crate) struct Staging(Mutex<Vec<[Stage; 2]>>);
+
+struct Job {
+    gpu: &'static Gpu,
+    stream: Stream,
+    direction: Direction,
+    host: usize,
+    device: usize,
+    size: usize,
+    piece: usize,
+    next: AtomicUsize,
+}
+
+impl Staging {
+    /// Below this size the driver's own staging is as fast.
+    pub const SMALLEST_COPY: usize = 1 << 20;
+
+    /// Copies through the stages, and returns once the host memory is read or written. Returns
+    /// `false`, having done nothing, if the stages are in use or cannot be had.
+    ///
+    /// # Safety
+    /// The device is current, and both ranges are valid and ready to be copied.
+    pub unsafe fn copy(
+        &self,
+        gpu: &'static Gpu,
+        stream: Stream,
+        direction: Direction,
+        (host, device, size): (usize, usize, usize),
+    ) -> Result<bool> {
+        let (Some(helpers), Some(mut pairs)) = (&*HELPERS, self.0.try_lock()) else {
+            return Ok(false);
+        };
+        let workers = (size / SMALLEST_PIECE).clamp(1, helpers.current_num_threads() + 1);
+        while pairs.len() < workers {
+            // SAFETY: the device is current.
+            let Ok(pair) = (unsafe { new_pair(gpu) }) else { return Ok(false) };
+            pairs.push(pair);
+        }
+        let piece = (size / (workers * 4)).next_multiple_of(4096).clamp(SMALLEST_PIECE, STAGE_SIZE);
+        let job =
+            Job { gpu, stream, direction, host, device, size, piece, next: AtomicUsize::new(0) };
+        let failure = Mutex::new(None);
+        let work = |pair| {
+            // SAFETY: the caller vouches for the ranges, and each worker has its own pair.
+            if let Err(error) = gpu.with(|_| unsafe { job.work(pair) }) {
+                *failure.lock() = Some(error);
+            }
+        };
+        helpers.in_place_scope(|scope| {
+            for pair in &pairs[1..workers] {
+                scope.spawn(|_| work(pair));
+            }
+            work(&pairs[0]);
+        });
+        failure.into_inner().map_or(Ok(true), Err)
+    }
+}
+
+/// # Safety
+/// The device is current.
+unsafe fn new_pair(gpu: &Gpu) -> Result<[Stage; 2]> {
+    let first = gpu.take_event(false)?;
+    let second = gpu.take_event(false).inspect_err(|_| gpu.return_events(false, [first]))?;
+    // SAFETY: the caller gives the same guarantee.
+    let address = unsafe { gpu.driver.allocate(MemoryKind::Host, 2 * STAGE_SIZE) };
+    let address = address.inspect_err(|_| gpu.return_events(false, [first, second]))?;
+    Ok([Stage { address, event: first }, Stage { address: address + STAGE_SIZE, event: second }])
+}
+
+impl Job {
+    /// The offset and size of a piece that no other worker has.
+    fn claim(&self) -> Option<(usize, usize)> {
+        let offset = self.next.fetch_add(self.piece, Relaxed);
+        (offset < self.size).then(|| (offset, self.piece.min(self.size - offset)))
+    }
+
+    unsafe fn work(&self, pair: &[Stage; 2]) -> Result<()> {
+        let driver = self.gpu.driver;
+        let mut stages = pair.iter().cycle();
+        let mut arriving = None;
+        // SAFETY: a piece is inside both ranges and fits a stage, and the host touches a stage only
+        // once its last transfer is complete.
+        unsafe {
+            loop {
+                let claimed = stages.next().zip(self.claim());
+                if let Some((stage, (offset, size))) = claimed {
+                    driver.synchronize_event(stage.event)?;
+                    if self.direction == Direction::ToDevice {
+                        ptr::copy_nonoverlapping(
+                            (self.host + offset) as *const u8,
+                            stage.address as *mut u8,
+                            size,
+                        );
+                        driver.copy(self.stream, self.device + offset, stage.address, size)?;
+                    } else {
+                        driver.copy(self.stream, stage.address, self.device + offset, size)?;
+                    }
+                    driver.record(stage.event, self.stream)?;
+                }
+                let next = claimed.filter(|_| self.direction == Direction::ToHost);
+                if let Some((stage, (offset, size))) = std::mem::replace(&mut arriving, next) {
+                    driver.synchronize_event(stage.event)?;
+                    ptr::copy_nonoverlapping(
+                        stage.address as *const u8,
+                        (self.host + offset) as *mut u8,
+                        size,
+                    );
+                }
+                if claimed.is_none() {
+                    return Ok(());
+                }
+            }
+        }
+    }
+}

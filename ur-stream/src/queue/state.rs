@@ -1,0 +1,252 @@
+//! What a queue's lock guards: its lanes, and the order between them.
+
+use std::sync::Arc;
+
+use ur_core::backend::Ticket;
+use ur_core::{Error, Result, Timestamps};
+
+use super::chains::LONGEST;
+use super::lane::Lane;
+use super::marks::{MarkId, Timing};
+use crate::device::{Anchor, Gpu};
+use crate::driver::{Event, Stream, StreamKind};
+
+/// The streams of an out-of-order queue: as many as a device has hardware queues by default.
+pub(super) const MOST_LANES: usize = 8;
+
+/// Launches closer together than this many nanoseconds come faster than the driver takes them.
+const BURST_GAP: u64 = 5_000;
+
+/// A mark in a lane, which is what a ticket names.
+#[derive(Clone, Copy)]
+pub(super) struct Point {
+    pub lane: usize,
+    pub mark: MarkId,
+}
+
+impl From<Point> for Ticket {
+    #[inline]
+    fn from(point: Point) -> Self {
+        Self((point.mark.0 * MOST_LANES + point.lane) as u64)
+    }
+}
+
+impl From<Ticket> for Point {
+    #[inline]
+    fn from(ticket: Ticket) -> Self {
+        Self { lane: ticket.0 as usize % MOST_LANES, mark: MarkId(ticket.0 as usize / MOST_LANES) }
+    }
+}
+
+pub(super) struct State {
+    gpu: &'static Gpu,
+    pub lanes: Vec<Lane>,
+    /// `None` if the only lane is the default stream.
+    kind: Option<StreamKind>,
+    most_lanes: usize,
+    turn: usize,
+    barrier: Option<Point>,
+    /// When the last command was submitted; zero if the caller has waited since.
+    last_submission: u64,
+    /// Others can put work on the first lane's stream, or wait for it.
+    pub exposed: bool,
+    anchor: Option<Arc<Anchor>>,
+}
+
+impl State {
+    pub fn new(
+        gpu: &'static Gpu,
+        kind: Option<StreamKind>,
+        out_of_order: bool,
+        gathers: bool,
+    ) -> Result<Self> {
+        let stream = kind.map_or(Ok(Stream(0)), |kind| gpu.take_stream(kind))?;
+        let exposed = kind.is_none_or(|kind| kind.blocking);
+        Ok(Self {
+            gpu,
+            lanes: vec![Lane::new(gpu, stream, gathers && !exposed)],
+            kind,
+            most_lanes: if out_of_order && !exposed { MOST_LANES } else { 1 },
+            turn: 0,
+            barrier: None,
+            last_submission: 0,
+            exposed,
+            anchor: None,
+        })
+    }
+
+    /// Picks the lane for a command that follows `after`, and makes it wait for those and for
+    /// `foreign`, the events of other queues.
+    #[inline]
+    pub fn place(&mut self, after: &[Point], foreign: &[Event]) -> Result<usize> {
+        let lane = if self.most_lanes == 1 { 0 } else { self.choose_lane(after)? };
+        let barrier = self.barrier.filter(|_| self.lanes[lane].behind_barrier);
+        for &point in after.iter().chain(&barrier) {
+            self.order(lane, point)?;
+        }
+        self.lanes[lane].behind_barrier = false;
+        if !foreign.is_empty() {
+            let _current = self.gpu.enter()?;
+            foreign.iter().try_for_each(|&event| self.lanes[lane].wait_for(event))?;
+        }
+        Ok(lane)
+    }
+
+    /// A chain stays on its lane, where the stream orders it. Other work takes a free lane.
+    fn choose_lane(&mut self, after: &[Point]) -> Result<usize> {
+        let ends_lane = |point: &&Point| {
+            let lane = &self.lanes[point.lane];
+            lane.marks[point.mark].position == lane.submitted()
+        };
+        let chained = after.iter().find(ends_lane).map(|point| point.lane);
+        if let Some(lane) = chained.or_else(|| self.lanes.iter().position(Lane::is_known_idle)) {
+            return Ok(lane);
+        }
+        if let Some(kind) = self.kind.filter(|_| self.lanes.len() < self.most_lanes) {
+            let gathers = self.lanes[0].chains.is_some();
+            self.lanes.push(Lane::new(self.gpu, self.gpu.take_stream(kind)?, gathers));
+            return Ok(self.lanes.len() - 1);
+        }
+        self.turn = (self.turn + 1) % self.lanes.len();
+        Ok(self.turn)
+    }
+
+    /// Makes a lane's later commands wait for a point.
+    #[inline]
+    fn order(&mut self, lane: usize, point: Point) -> Result<()> {
+        if point.lane == lane || self.lanes[point.lane].is_known_complete(point.mark) {
+            return Ok(());
+        }
+        let _current = self.gpu.enter()?;
+        let event = self.lanes[point.lane].event(point.mark)?;
+        self.lanes[lane].wait_for(event)
+    }
+
+    /// Makes a lane's later commands wait for all that the queue has been given.
+    pub fn join(&mut self, lane: usize) -> Result<()> {
+        for other in (0..self.lanes.len()).filter(|&other| other != lane) {
+            let mark = self.lanes[other].mark_end(None);
+            let ordered = self.order(lane, Point { lane: other, mark });
+            self.lanes[other].marks.release(mark);
+            ordered?;
+        }
+        Ok(())
+    }
+
+    /// Makes all later commands wait for what a lane has been given.
+    pub fn raise_barrier(&mut self, lane: usize) {
+        if self.most_lanes > 1 {
+            let mark = self.lanes[lane].mark_end(None);
+            if let Some(earlier) = self.barrier.replace(Point { lane, mark }) {
+                self.lanes[earlier.lane].marks.release(earlier.mark);
+            }
+            self.lanes.iter_mut().for_each(|lane| lane.behind_barrier = true);
+        }
+    }
+
+    /// From now on the first lane's stream holds all the queue's work, in order and at once.
+    pub fn expose(&mut self) -> Result<Stream> {
+        self.flush()?;
+        self.join(0)?;
+        self.gpu.with(|_| self.lanes[0].begin_direct())?;
+        (self.exposed, self.most_lanes) = (true, 1);
+        self.lanes[0].chains = None;
+        Ok(self.lanes[0].stream)
+    }
+
+    /// What a profiled command that is submitted now starts out with.
+    #[inline]
+    pub fn timing(&mut self) -> Result<Timing> {
+        let anchor = match &self.anchor {
+            Some(anchor) if anchor.is_fresh(Timestamps::host_now()) => anchor,
+            _ => self.anchor.insert(self.gpu.with(|_| self.gpu.clock.anchor(self.gpu))?),
+        };
+        Ok(Timing {
+            submit: anchor.device_time(Timestamps::host_now()),
+            anchor: Arc::clone(anchor),
+            start: None,
+        })
+    }
+
+    /// Whether a command that comes at `now` is part of a burst.
+    #[inline]
+    pub fn is_bursting(&self, now: u64) -> bool {
+        self.last_submission != 0 && now < self.last_submission + BURST_GAP
+    }
+
+    /// Notes that a caller's submission is over.
+    pub fn note_submission(&mut self) {
+        self.last_submission = Timestamps::host_now();
+    }
+
+    /// Decides about the launch that was just added to a lane's batch: it waits for more, or the
+    /// batch goes to the driver. The quota doubles through a burst, so the device is never left
+    /// idle for longer than the work that it already has took to submit.
+    #[inline]
+    pub fn pace(&mut self, index: usize) -> Result<()> {
+        let gathers = self.lanes[index].chains.is_some();
+        let now = if gathers { Timestamps::host_now() } else { 0 };
+        let bursting = gathers && self.is_bursting(now);
+        let lane = &mut self.lanes[index];
+        let gathered = lane.batch.nodes.len();
+        if !bursting {
+            lane.quota = 1;
+        }
+        if gathered < lane.quota {
+            if gathered == 1 {
+                lane.gathered_at = now;
+            }
+            self.last_submission = now;
+            return Ok(());
+        }
+        let _current = self.gpu.enter()?;
+        lane.quota = (lane.quota * 2).min(LONGEST);
+        // A launch that goes alone can have its own error.
+        let outcome = if gathered == 1 { lane.issue(Lane::launch_run) } else { Ok(()) };
+        lane.flush();
+        if gathers {
+            self.note_submission();
+        }
+        outcome
+    }
+
+    /// When the oldest launch that is still gathered came.
+    #[inline]
+    pub fn gathered_since(&self) -> Option<u64> {
+        self.lanes
+            .iter()
+            .filter(|lane| !lane.batch.nodes.is_empty())
+            .map(|lane| lane.gathered_at)
+            .min()
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        if self.gathered_since().is_some() {
+            let _current = self.gpu.enter()?;
+            self.lanes.iter_mut().for_each(Lane::flush);
+        }
+        Ok(())
+    }
+
+    /// Notes that a lane's first `position` commands are complete.
+    pub fn complete(&mut self, lane: usize, position: u64) {
+        let lane = &mut self.lanes[lane];
+        lane.completed = lane.completed.max(position);
+        if lane.is_known_idle() {
+            lane.quota = 1;
+        }
+    }
+
+    /// The error of a launch that failed after its caller had returned.
+    pub fn take_failure(&mut self) -> Option<Error> {
+        self.lanes.iter_mut().filter_map(|lane| lane.failure.take()).reduce(|first, _| first)
+    }
+
+    /// Gives the driver's objects back. All work is complete.
+    pub fn close(&mut self) {
+        for lane in self.lanes.drain(..).filter(|_| self.kind.is_some()) {
+            self.gpu.return_stream(lane.stream, self.kind.filter(|_| !self.exposed));
+        }
+        self.anchor = None;
+    }
+}
