@@ -3,6 +3,7 @@
 //!
 //! - [`Task`]s run late, and in the least convenient order that their dependencies allow.
 //! - [`memory`] on a device cannot be touched by the host, and every access is checked.
+//! - [`kernels`] are Rust functions, found by name.
 //! - [`control`] lets a test count calls, make them fail and look for leaks.
 //!
 //! A mistake for which a specification names an error gets that error from the driver. One that it
@@ -10,6 +11,7 @@
 
 pub mod control;
 mod handles;
+pub mod kernels;
 pub mod memory;
 mod task;
 
