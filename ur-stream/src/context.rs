@@ -16,15 +16,14 @@ pub(crate) struct Context {
     coalesce: bool,
 }
 
-fn coalescing_allowed() -> Result<bool> {
-    let value = std::env::var_os(COALESCE_VARIABLE).unwrap_or_default();
+/// Reads an environment variable that turns something on or off.
+pub fn switch(variable: &str, default: bool) -> Result<bool> {
+    let value = std::env::var_os(variable).unwrap_or_default();
     match value.to_string_lossy().trim().to_lowercase().as_str() {
-        "" | "1" | "on" | "true" | "yes" => Ok(true),
+        "" => Ok(default),
+        "1" | "on" | "true" | "yes" => Ok(true),
         "0" | "off" | "false" | "no" => Ok(false),
-        _ => Err(error!(
-            ERROR_INVALID_VALUE,
-            "{COALESCE_VARIABLE} is {value:?}; it should be 0 or 1"
-        )),
+        _ => Err(error!(ERROR_INVALID_VALUE, "{variable} is {value:?}; it should be 0 or 1")),
     }
 }
 
@@ -32,7 +31,7 @@ impl Context {
     pub fn new(gpus: Vec<&'static Gpu>, devices: &[ur_core::Device]) -> Result<Self> {
         let takes_hints =
             devices.iter().map(|device| device.has(Feature::UsmConcurrentAccess)).collect();
-        Ok(Self { gpus, takes_hints, coalesce: coalescing_allowed()? })
+        Ok(Self { gpus, takes_hints, coalesce: switch(COALESCE_VARIABLE, true)? })
     }
 }
 

@@ -162,6 +162,10 @@ pub trait Driver: Send + Sync {
     fn facts(&self, device: usize) -> Result<Facts>;
     /// One number about a device.
     fn attribute(&self, device: usize, attribute: Attribute) -> Result<u64>;
+    /// The most threads of a launch along one axis, where that is less than blocks and grids allow.
+    fn largest_range_side(&self) -> usize {
+        usize::MAX
+    }
     /// Adds to, or corrects, the answers that follow from the attributes.
     fn describe(&self, device: usize, info: &mut InfoTable<DeviceInfo>) -> Result<()>;
     /// As [`ur_core::backend::Device::live_queries`].
@@ -252,7 +256,7 @@ pub trait Driver: Send + Sync {
     fn helper_image(&self, device: usize) -> Result<Cow<'static, [u8]>>;
     /// Whether that image is at hand, so that it can be loaded before any kernel runs.
     fn has_prebuilt_helpers(&self) -> bool;
-    /// Loads an image. The outcome has one log at most.
+    /// Loads an image, which stays in place until it is unloaded. The outcome has one log at most.
     unsafe fn load(&self, image: &[u8], options: &CStr) -> Built<Module>;
     /// Links two or more images into one.
     unsafe fn link(&self, _images: &[&[u8]], _options: &CStr) -> Built<Vec<u8>> {
@@ -269,6 +273,10 @@ pub trait Driver: Send + Sync {
         image: &[u8],
         name: &CStr,
     ) -> Result<Option<(Function, FunctionFacts)>>;
+    /// The warp size of a kernel, where it need not be the device's.
+    fn function_warp(&self, _module: Module, _name: &CStr) -> Option<usize> {
+        None
+    }
     /// Finds a variable's address and size.
     unsafe fn global(&self, module: Module, name: &CStr) -> Result<Option<(usize, usize)>>;
     /// Lets a kernel have that many bytes of dynamic shared memory.

@@ -20,6 +20,7 @@ const LARGEST_ALIGNMENT: usize = 128;
 pub(crate) struct Function {
     pub handle: driver::Function,
     facts: FunctionFacts,
+    warp: usize,
     /// The dynamic shared memory that the driver lets it have.
     allowed_shared: AtomicUsize,
     module: Arc<Module>,
@@ -43,7 +44,9 @@ impl Function {
             .with(|driver| unsafe { driver.function(module.handle, &module.image, name) })?;
         Ok(found.map(|(handle, facts)| {
             let allowed_shared = facts.dynamic_shared.into();
-            Arc::new(Self { handle, facts, allowed_shared, module: Arc::clone(module) })
+            let gpu = module.gpu;
+            let warp = gpu.driver.function_warp(module.handle, name).unwrap_or(gpu.limits.warp);
+            Arc::new(Self { handle, facts, warp, allowed_shared, module: Arc::clone(module) })
         }))
     }
 
@@ -99,8 +102,8 @@ impl Entry {
                 .min()
                 .unwrap_or(1),
             largest_group_shape: device.block,
-            group_multiple: device.warp,
-            sub_group_size: device.warp,
+            group_multiple: self.plain.warp,
+            sub_group_size: self.plain.warp,
             local_memory: facts.static_shared,
             private_memory: facts.private,
             registers: Some(facts.registers),
@@ -141,6 +144,13 @@ impl Kernel {
             ERROR_INVALID_VALUE,
             "{grid:?} work-groups are more than the device's {:?}",
             device.grid
+        );
+        ensure!(
+            range.global.iter().all(|&side| side <= device.range_side),
+            ERROR_INVALID_VALUE,
+            "a side of {:?} is more than the device's {} work-items",
+            range.global,
+            device.range_side
         );
 
         let sizes = entry.plain.facts.parameters.as_deref();

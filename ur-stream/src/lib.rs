@@ -17,13 +17,16 @@ mod context;
 mod device;
 mod driver;
 mod helpers;
+mod hints;
 mod kernel;
 mod program;
 mod queue;
 
+pub use context::switch;
 pub use device::platforms;
 pub use driver::*;
 pub use helpers::SOURCE as HELPER_SOURCE;
+pub use hints::{Hint, hints};
 use ur_core::{Feature, FeatureSet};
 
 /// The features that this crate gives any driver. A vendor adds those of its compiler and hardware.

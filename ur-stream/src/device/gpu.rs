@@ -32,6 +32,7 @@ pub(crate) struct Limits {
     pub warp: usize,
     pub block: [usize; 3],
     pub grid: [usize; 3],
+    pub range_side: usize,
     pub shared_memory: usize,
     pub parameter_bytes: usize,
 }
@@ -61,6 +62,7 @@ impl Gpu {
                 warp: number(Attribute::WarpSize)?,
                 block: sides(Attribute::LargestBlockSide)?,
                 grid: sides(Attribute::LargestGridSide)?,
+                range_side: driver.largest_range_side(),
                 shared_memory: number(Attribute::SharedMemory)?,
                 parameter_bytes: number(Attribute::ParameterBytes)?,
             },
