@@ -20,6 +20,8 @@ pub use ur_core::*;
 pub use ur_cpu as cpu;
 #[cfg(feature = "cuda")]
 use ur_cuda as _;
+#[cfg(feature = "hip")]
+use ur_hip as _;
 #[cfg(feature = "level-zero")]
 use ur_level_zero as _;
 #[cfg(feature = "opencl")]
