@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::resolve::Decision;
-use crate::schema::condition::Check;
+use crate::schema::condition::{Check, Truth};
 use crate::schema::rule::{Effect, Rule, Rules};
 use crate::{Capabilities, Feature};
 
@@ -22,6 +22,13 @@ struct Step {
     seen: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
+enum Detail {
+    /// Of a rule that fails, only what fails.
+    Brief,
+    Full,
+}
+
 impl Why<'_> {
     pub fn supported(&self) -> bool {
         self.capabilities.has(self.feature)
@@ -29,42 +36,41 @@ impl Why<'_> {
 
     /// The explanation on one line, without the verdict.
     pub fn reason(&self) -> String {
-        let steps = self.steps().into_iter().map(|Step { text, seen }| {
+        let steps = self.steps(Detail::Brief).into_iter().map(|Step { text, seen }| {
             if seen.is_empty() { text } else { format!("{text} (saw: {})", seen.join(", ")) }
         });
         steps.collect::<Vec<_>>().join("; ")
     }
 
-    fn steps(&self) -> Vec<Step> {
+    fn steps(&self, detail: Detail) -> Vec<Step> {
         let Self { capabilities, feature } = *self;
         let (backend, user) = (&*capabilities.backend_rules, &*capabilities.user_rules);
         let plain = |text| vec![Step { text, seen: Vec::new() }];
-        let decision = capabilities.decide(feature);
-        let mut steps = match decision {
+        let matched = |verb, rules, rule| self.step(verb, rules, rule, |_| true);
+        let mut steps = match capabilities.decide(feature) {
             Decision::NotImplemented => {
                 plain(format!("the {} backend does not implement it", capabilities.facts().backend))
             }
             Decision::LacksBase(base) => {
                 let mut steps = plain(format!("it builds on {base}, which is not supported"));
-                steps.extend(capabilities.why(base).steps());
+                steps.extend(capabilities.why(base).steps(detail));
                 steps
             }
-            Decision::NotAllowed => match self.unmet_rules() {
+            Decision::NotAllowed => match self.unmet_rules(detail) {
                 steps if steps.is_empty() => {
                     plain(format!("no rule in {} allows it", backend.file))
                 }
                 steps => steps,
             },
-            Decision::Denied(rule) => vec![self.step("denied by", backend, rule)],
-            Decision::DeniedByUser(rule) => vec![self.step("denied by", user, rule)],
+            Decision::Denied(rule) => vec![matched("denied by", backend, rule)],
+            Decision::DeniedByUser(rule) => vec![matched("denied by", user, rule)],
             Decision::Allowed(rule) => {
-                let mut steps = vec![self.step("allowed by", backend, rule)];
-                let bases = self.tested_features(rule).filter(|&base| capabilities.has(base));
-                steps.extend(bases.flat_map(|base| capabilities.why(base).steps()));
+                let mut steps = vec![matched("allowed by", backend, rule)];
+                steps.extend(self.tested_features(rule, true, detail));
                 steps
             }
             Decision::Lifted { denial, by } => {
-                vec![self.step("allowed by", user, by), self.step("overriding", backend, denial)]
+                vec![matched("allowed by", user, by), matched("overriding", backend, denial)]
             }
         };
         if !self.supported()
@@ -75,27 +81,39 @@ impl Why<'_> {
         steps
     }
 
-    /// Each rule that could have allowed the feature, then why the features that they test are off.
-    fn unmet_rules(&self) -> Vec<Step> {
-        let Self { capabilities, feature } = *self;
-        let backend = &*capabilities.backend_rules;
+    /// Each rule that could have allowed the feature, then why the features that it tests are off.
+    fn unmet_rules(&self, detail: Detail) -> Vec<Step> {
+        let backend = &*self.capabilities.backend_rules;
         let mut steps = Vec::new();
-        for rule in backend.about(feature, Effect::Allow) {
-            steps.push(self.step("fails", backend, rule));
-            let lacking = self.tested_features(rule).filter(|&base| !capabilities.has(base));
-            steps.extend(lacking.flat_map(|base| capabilities.why(base).steps()));
+        for rule in backend.about(self.feature, Effect::Allow) {
+            let causes = self.tested_features(rule, false, detail);
+            match detail {
+                Detail::Brief if !causes.is_empty() => {}
+                Detail::Brief => steps.push(self.step("fails", backend, rule, |holds| !holds)),
+                Detail::Full => steps.push(self.step("fails", backend, rule, |_| true)),
+            }
+            steps.extend(causes);
         }
         steps
     }
 
-    fn tested_features<'r>(&self, rule: &'r Rule) -> impl Iterator<Item = Feature> + 'r {
-        rule.when.features.iter().flat_map(|features| &features.get_ref().0).copied()
+    /// The steps of the features that a rule tests and that have this verdict.
+    fn tested_features(&self, rule: &Rule, supported: bool, detail: Detail) -> Vec<Step> {
+        let tested = rule.when.features.iter().flat_map(|features| &features.get_ref().0);
+        let chosen = tested.filter(|&&feature| self.capabilities.has(feature) == supported);
+        let steps = chosen.flat_map(|&feature| {
+            let steps = self.capabilities.why(feature).steps(detail).into_iter();
+            steps.map(move |step| Step { text: format!("{feature}: {}", step.text), ..step })
+        });
+        steps.collect()
     }
 
-    fn step(&self, verb: &str, rules: &Rules, rule: &Rule) -> Step {
+    /// `shown` picks the `when` conditions to tell of, by whether they hold.
+    fn step(&self, verb: &str, rules: &Rules, rule: &Rule, shown: fn(bool) -> bool) -> Step {
         let (facts, supported) = (self.capabilities.facts(), self.capabilities.supported());
-        let tables = std::iter::once(&rule.when).chain(&rule.unless);
-        let checks: Vec<Check> = tables.flat_map(|table| table.checks(facts, supported)).collect();
+        let mut checks = rule.when.checks(facts, supported);
+        checks.retain(|check| shown(check.truth() == Truth::Yes));
+        checks.extend(rule.unless.iter().flat_map(|unless| unless.checks(facts, supported)));
         Step {
             text: format!("{verb} {}:{}: {}", rules.file, rule.line, rule.reason),
             seen: checks.iter().map(Check::to_string).collect(),
@@ -110,7 +128,7 @@ impl fmt::Display for Why<'_> {
         if !f.alternate() {
             return write!(f, ": {}", self.reason());
         }
-        for Step { text, seen } in self.steps() {
+        for Step { text, seen } in self.steps(Detail::Full) {
             write!(f, "\n  {text}")?;
             seen.iter().try_for_each(|fact| write!(f, "\n    saw: {fact}"))?;
         }

@@ -62,6 +62,8 @@ fn a_refusal_names_the_rules_and_what_the_device_lacks() {
     ] {
         assert!(why.contains(part), "{why}");
     }
+    let met = "saw: platform_version \"OpenCL 3.0 Acme 22.4\" is >=2.1";
+    assert!(format!("{:#}", device.why(IlProgram)).contains(met) && !why.contains("Acme 22.4"));
 }
 
 #[test]

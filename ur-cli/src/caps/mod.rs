@@ -27,7 +27,8 @@ pub struct Options {
     #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
     backend: Vec<String>,
 
-    /// Show only the device with this label (such as cuda:0), or those whose name holds this text
+    /// Show only the device with this label (such as cuda:0), or those whose name, vendor or
+    /// platform version holds this text
     #[arg(short, long, value_name = "TEXT")]
     device: Vec<String>,
 
@@ -144,7 +145,7 @@ fn print_matrix(
     subjects: &[Subject],
     rows: impl Iterator<Item = (String, Vec<bool>)>,
 ) -> io::Result<()> {
-    table::print(out, subjects.iter().map(|one| vec![one.label.clone(), one.name().to_owned()]))?;
+    table::print(out, subjects.iter().map(|one| one.legend()))?;
     writeln!(out)?;
     let header = once(heading.to_owned()).chain(subjects.iter().map(|one| one.label.clone()));
     let rows = rows.map(|(name, verdicts)| {

@@ -58,10 +58,18 @@ impl Subject {
         &self.capabilities.facts().name
     }
 
-    /// Whether `text` is its label or a part of its name, in any case.
+    /// Tells it from the same processor under another driver.
+    pub fn legend(&self) -> Vec<String> {
+        let facts = self.capabilities.facts();
+        [&self.label, &facts.name, &facts.vendor, &facts.driver_version].map(String::clone).into()
+    }
+
+    /// Whether `text` is its label, or a part of its name, vendor or platform version, in any case.
     pub fn matches(&self, text: &str) -> bool {
         let text = text.trim().to_lowercase();
-        self.label == text || self.name().to_lowercase().contains(&text)
+        let facts = self.capabilities.facts();
+        let names = [&facts.name, &facts.vendor, &facts.platform_version];
+        self.label == text || names.iter().any(|name| name.to_lowercase().contains(&text))
     }
 
     /// The C names of the device queries that have no answer.
