@@ -1,6 +1,7 @@
 //! The `ur` command: lists, explains and checks devices.
 
 mod caps;
+mod check;
 mod devices;
 mod doctor;
 mod table;
@@ -21,6 +22,8 @@ enum Command {
         #[arg(short, long)]
         verbose: bool,
     },
+    /// Run a kernel and copies on each device, and verify the results
+    Check,
     /// Show which features each device has, and why
     Caps(Box<caps::Options>),
     /// Say why a backend has no device, and what to do
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
     let out = &mut io::stdout();
     let answer = match Command::parse() {
         Command::Devices { verbose } => devices::run(out, verbose),
+        Command::Check => check::run(out),
         Command::Caps(options) => caps::run(out, &options),
         Command::Doctor => doctor::run(out),
     };

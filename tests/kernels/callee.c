@@ -1,0 +1,1 @@
+FUNCTION uint triple(uint value) { return 3 * value; }

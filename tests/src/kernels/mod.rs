@@ -1,0 +1,77 @@
+//! The kernels of `tests/kernels`, in whichever form a device takes.
+
+mod cpu;
+
+use ur_runtime::{Context, Device, Metadata, Program, Result};
+
+/// One source file of `tests/kernels`.
+#[derive(Clone, Copy)]
+pub struct Source {
+    name: &'static str,
+    text: &'static str,
+    pub spirv: &'static [u8],
+    ptx: &'static [u8],
+}
+
+macro_rules! source {
+    ($name:literal) => {
+        Source {
+            name: $name,
+            text: concat!(
+                include_str!("../../kernels/dialect.h"),
+                include_str!(concat!("../../kernels/", $name, ".c"))
+            ),
+            spirv: include_bytes!(concat!("../../kernels/generated/", $name, ".spv")),
+            ptx: include_bytes!(concat!("../../kernels/generated/", $name, ".ptx")),
+        }
+    };
+}
+
+pub const MAIN: Source = source!("main");
+pub const VARIABLE: Source = source!("variable");
+pub const CALLER: Source = source!("caller");
+pub const CALLEE: Source = source!("callee");
+
+pub const CONSTANT_SPIRV: &[u8] = include_bytes!("../../kernels/generated/constant.spv");
+pub const VARIABLE_CUBIN: &[u8] = include_bytes!("../../kernels/generated/variable.sm_90.cubin");
+pub const VARIABLE_FATBIN: &[u8] = include_bytes!("../../kernels/generated/variable.fatbin");
+
+/// The `Sample` of `main.c`.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Sample {
+    pub large: u64,
+    pub medium: u32,
+    pub small: [u16; 2],
+}
+
+/// The target of the images that the tests give a device.
+pub fn target(device: &Device) -> Result<&'static str> {
+    let targets = ["ur_cpu", "nvptx64", "spir64", "opencl_c", "hip_source"];
+    device.select_binary(&targets).map(|index| targets[index])
+}
+
+impl Source {
+    /// A program for all devices of the context, not yet built.
+    pub fn program(&self, context: &Context) -> Result<Program> {
+        self.program_with(context, Metadata::default())
+    }
+
+    pub fn program_with(&self, context: &Context, metadata: Metadata) -> Result<Program> {
+        let binary = match target(&context.devices()[0])? {
+            "spir64" => return Program::from_il_with_metadata(context, self.spirv, metadata),
+            "ur_cpu" => cpu::module(self.name).register(),
+            "nvptx64" => self.ptx.to_vec(),
+            "hip_source" => format!("//!hip\n{}", self.text).into_bytes(),
+            _ => format!("//!opencl-c\n{}", self.text).into_bytes(),
+        };
+        let binaries: Vec<_> =
+            context.devices().iter().map(|device| (device, &binary[..])).collect();
+        Program::from_binaries(context, &binaries, metadata)
+    }
+
+    pub fn build(&self, context: &Context) -> Result<Program> {
+        let program = self.program(context)?;
+        program.build("").map(|()| program)
+    }
+}

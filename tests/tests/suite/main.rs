@@ -1,0 +1,95 @@
+//! One suite for every device that is found. A test names the features that it needs, and is
+//! ignored on a device that lacks one.
+//!
+//! `UR_TEST_PLATFORMS` lists parts of platform names, with commas between; each must be found.
+
+/// Lists a module's tests. Each is a function of a [`Rig`], with the features that it needs.
+macro_rules! tests {
+    ($($test:ident $([$($feature:ident),*])?,)*) => {
+        pub const TESTS: &[crate::Test] = &[$(crate::Test {
+            name: concat!(module_path!(), "::", stringify!($test)),
+            needs: &[$($(ur_runtime::Feature::$feature),*)?],
+            run: $test,
+        }),*];
+    };
+}
+
+mod allocations;
+mod buffers;
+mod c_api;
+mod devices;
+mod launches;
+mod ordering;
+mod profiling;
+mod programs;
+mod progress;
+mod rig;
+mod streams;
+mod transfers;
+mod usm;
+
+use libtest_mimic::{Arguments, Trial};
+use rig::{Outcome, Rig};
+use ur_runtime::sys::platform_info;
+use ur_runtime::{Device, Feature};
+
+pub struct Test {
+    name: &'static str,
+    needs: &'static [Feature],
+    run: fn(&Rig) -> Outcome,
+}
+
+const MODULES: &[&[Test]] = &[
+    devices::TESTS,
+    usm::TESTS,
+    buffers::TESTS,
+    transfers::TESTS,
+    programs::TESTS,
+    launches::TESTS,
+    ordering::TESTS,
+    progress::TESTS,
+    profiling::TESTS,
+    streams::TESTS,
+    allocations::TESTS,
+    c_api::TESTS,
+];
+
+fn expected_platforms_are_found(devices: &[Device]) -> Outcome {
+    let names = devices.iter().map(|device| device.platform().info(platform_info::NAME));
+    let names = names.collect::<Result<Vec<_>, _>>()?;
+    anyhow::ensure!(!names.is_empty(), "no device was found");
+    for wanted in std::env::var("UR_TEST_PLATFORMS").unwrap_or_default().split(',') {
+        anyhow::ensure!(
+            names.iter().any(|name| name.contains(wanted)),
+            "{wanted:?} is not among {names:?}"
+        );
+    }
+    Ok(())
+}
+
+fn trial(name: String, run: impl FnOnce() -> Outcome + Send + 'static) -> Trial {
+    Trial::test(name, || run().map_err(|error| format!("{error:?}").into()))
+}
+
+fn main() -> anyhow::Result<std::process::ExitCode> {
+    // Some tests occupy a device until they release it.
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    let devices = ur_runtime::devices()?;
+    let found = devices.clone();
+    let mut trials = vec![trial("expected_platforms_are_found".into(), move || {
+        expected_platforms_are_found(&found)
+    })];
+    for device in &devices {
+        let adapter = device.platform().adapter();
+        let number = adapter.devices().position(|other| other == device).unwrap_or_default();
+        for test in MODULES.iter().copied().flatten() {
+            let name = test.name.replacen("suite", &format!("{}:{number}", adapter.name()), 1);
+            let lacking = !test.needs.iter().all(|&feature| device.has(feature));
+            let device = device.clone();
+            trials.push(
+                trial(name, move || (test.run)(&Rig::new(&device)?)).with_ignored_flag(lacking),
+            );
+        }
+    }
+    Ok(libtest_mimic::run(&arguments, trials).exit_code())
+}
