@@ -3,7 +3,7 @@
 KERNEL add(GLOBAL uint *counter, uint amount) { ATOMIC_ADD(counter, amount); }
 
 // Two of these give different answers in a different order.
-KERNEL mix(GLOBAL uint *data, uint factor, uint addend) { data[ID(0)] = data[ID(0)] * factor + addend; }
+KERNEL stir(GLOBAL uint *data, uint factor, uint addend) { data[ID(0)] = data[ID(0)] * factor + addend; }
 
 KERNEL combine(GLOBAL uint *to, GLOBAL const uint *from) { to[ID(0)] = to[ID(0)] * 31 + from[ID(0)]; }
 

@@ -79,7 +79,7 @@ fn main_module(module: Module) -> Module {
                 .items()
                 .for_each(|_| _ = atomic(group, 0).fetch_add(group.value(1), Ordering::Relaxed));
         })
-        .kernel("mix", 3, |group| {
+        .kernel("stir", 3, |group| {
             let (factor, addend) = (group.value(1), group.value(2));
             update(group, |_, value| value.wrapping_mul(factor).wrapping_add(addend));
         })

@@ -6,7 +6,7 @@ use ur_runtime::{
 };
 use ur_tests::kernels;
 
-use crate::rig::{Array, Outcome, Rig, launch, mix, mixed, refused};
+use crate::rig::{Array, Outcome, Rig, launch, refused, stir, stirred};
 
 tests! {
     a_sub_buffer_is_a_window_on_its_parent,
@@ -21,7 +21,7 @@ fn a_sub_buffer_is_a_window_on_its_parent(rig: &Rig) -> Outcome {
     let start = rig.device.info(device_info::MEM_BASE_ADDR_ALIGN)? as usize / 8;
     let parent = Buffer::from_slice(&rig.context, &vec![1u32; start / 4 + 20])?;
     let window = Array::Buffer(parent.sub_buffer(start, 40, MemFlags::empty())?);
-    mix(&rig.queue, &rig.kernel("mix")?, &window, 4, &[])?;
+    stir(&rig.queue, &rig.kernel("stir")?, &window, 4, &[])?;
     rig.queue.fill(window.all().slice(8..)?, 9, &[])?;
     let expected = [vec![1; start / 4], vec![7; 8], vec![9; 2], vec![1; 10]].concat();
     assert_eq!(rig.queue.read(parent.all::<u32>())?, expected);
@@ -72,7 +72,7 @@ fn mappings_read_and_write(rig: &Rig) -> Outcome {
 }
 
 fn the_callers_memory_shows_writes_after_a_map_and_the_last_release(rig: &Rig) -> Outcome {
-    let (mut host, kernel) = (vec![1u32; 300], rig.kernel("mix")?);
+    let (mut host, kernel) = (vec![1u32; 300], rig.kernel("stir")?);
     let address = host.as_mut_ptr();
     // SAFETY: the vector outlives the buffer, and is read only while mapped or afterwards.
     let buffer = unsafe {
@@ -84,12 +84,12 @@ fn the_callers_memory_shows_writes_after_a_map_and_the_last_release(rig: &Rig) -
         )
     }?;
     let data = Array::Buffer(buffer.clone());
-    mix(&rig.queue, &kernel, &data, 1, &[])?;
+    stir(&rig.queue, &kernel, &data, 1, &[])?;
     let (mapped, _) = rig.queue.submit().blocking(true).map(&buffer, 0, 1200, MapFlags::READ)?;
     // SAFETY: the block is mapped.
     assert_eq!((mapped.cast(), unsafe { address.add(299).read() }), (address, 4));
     rig.queue.submit().unmap(&buffer, mapped)?;
-    mix(&rig.queue, &kernel, &data, 2, &[])?;
+    stir(&rig.queue, &kernel, &data, 2, &[])?;
     drop((buffer, data));
     assert_eq!(host, [14; 300]);
     Ok(())
@@ -113,13 +113,13 @@ fn a_buffer_follows_its_commands_between_devices(rig: &Rig) -> Outcome {
     let queues =
         context.devices().iter().map(|device| Queue::new(&context, device, QueueFlags::empty()));
     let queues = queues.collect::<Result<Vec<_>, _>>()?;
-    let kernel = kernels::MAIN.build(&context)?.kernel("mix")?;
+    let kernel = kernels::MAIN.build(&context)?.kernel("stir")?;
     let mut expected: Vec<u32> = (0..5000).collect();
     let data = Array::Buffer(Buffer::from_slice(&context, &expected)?);
     let mut last = None;
     for (step, queue) in (0..7).zip(queues.iter().rev().cycle()) {
-        last = Some(mix(queue, &kernel, &data, step, last.as_slice())?);
-        expected.iter_mut().for_each(|value| *value = mixed(*value, step));
+        last = Some(stir(queue, &kernel, &data, step, last.as_slice())?);
+        expected.iter_mut().for_each(|value| *value = stirred(*value, step));
     }
     for queue in &queues {
         assert!(queue.read_async(data.all(), last.as_slice())?.wait()? == expected);

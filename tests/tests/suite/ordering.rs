@@ -3,7 +3,7 @@
 use ur_runtime::sys::{Command, EventStatus};
 use ur_runtime::{Arg, Event, Queue, QueueFlags, ResultCode};
 
-use crate::rig::{Array, OUT_OF_ORDER, Outcome, Rig, launch, mix, mixed, refused};
+use crate::rig::{Array, OUT_OF_ORDER, Outcome, Rig, launch, refused, stir, stirred};
 
 tests! {
     an_in_order_queue_keeps_its_order,
@@ -27,17 +27,17 @@ fn slow_start(rig: &Rig, queue: &Queue) -> anyhow::Result<(Array<u32>, u32, Even
 
 /// Runs a chain of steps on `queues` in turn, with a wait list between them if `linked`.
 fn check_chain(rig: &Rig, queues: &[Queue], linked: bool) -> Outcome {
-    let kernel = rig.kernel("mix")?;
+    let kernel = rig.kernel("stir")?;
     let (data, mut expected, mut last) = slow_start(rig, &queues[0])?;
     for (step, queue) in (0..300).zip(queues.iter().cycle().skip(1)) {
-        last = mix(
+        last = stir(
             queue,
             &kernel,
             &data,
             step,
             if linked { std::slice::from_ref(&last) } else { &[] },
         )?;
-        expected = mixed(expected, step);
+        expected = stirred(expected, step);
     }
     last.wait()?;
     assert_eq!(rig.queue.read(data.all())?, [expected]);
@@ -88,7 +88,7 @@ fn a_barrier_holds_later_commands_back(rig: &Rig) -> Outcome {
 fn events_describe_their_commands(rig: &Rig) -> Outcome {
     let data = rig.array_as(false, &[1u32, 2])?;
     let events = [
-        (mix(&rig.queue, &rig.kernel("mix")?, &data, 0, &[])?, Command::KERNEL_LAUNCH),
+        (stir(&rig.queue, &rig.kernel("stir")?, &data, 0, &[])?, Command::KERNEL_LAUNCH),
         (rig.queue.fill(data.all(), 1, &[])?, Command::MEM_BUFFER_FILL),
         (
             rig.queue.copy(data.all().slice(..1)?, data.all().slice(1..)?, &[])?,
@@ -116,10 +116,10 @@ fn an_event_of_another_context_is_refused(rig: &Rig) -> Outcome {
 fn work_outlives_its_queue(rig: &Rig) -> Outcome {
     let queue = rig.new_queue(QueueFlags::empty())?;
     let (data, first, _) = slow_start(rig, &queue)?;
-    mix(&queue, &rig.kernel("mix")?, &data, 1, &[])?;
+    stir(&queue, &rig.kernel("stir")?, &data, 1, &[])?;
     drop(queue);
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(20);
-    while rig.queue.read(data.all())? != [mixed(first, 1)] {
+    while rig.queue.read(data.all())? != [stirred(first, 1)] {
         assert!(std::time::Instant::now() < deadline, "the work never ran");
     }
     Ok(())

@@ -4,7 +4,7 @@ use ur_runtime::sys::{ProgramBinaryType, ProgramBuildStatus};
 use ur_runtime::{Arg, Feature, Program, ResultCode};
 use ur_tests::kernels::{self, CALLEE, CALLER, MAIN, VARIABLE};
 
-use crate::rig::{Outcome, Rig, launch, mix, refused};
+use crate::rig::{Outcome, Rig, launch, refused, stir};
 
 tests! {
     a_program_lists_its_kernels_once_it_is_built,
@@ -32,7 +32,7 @@ fn a_program_lists_its_kernels_once_it_is_built(rig: &Rig) -> Outcome {
     names.sort();
     assert_eq!(
         names,
-        ["add", "busy", "combine", "coordinates", "hold", "mix", "reverse", "unpack"]
+        ["add", "busy", "combine", "coordinates", "hold", "reverse", "stir", "unpack"]
     );
     assert_eq!(program.kernel("unpack")?.argument_count(), Some(5));
     assert!(
@@ -48,7 +48,7 @@ fn a_programs_binary_makes_the_same_program(rig: &Rig) -> Outcome {
     let program = Program::from_binary(&rig.context, &rig.device, &binary)?;
     program.build("")?;
     let data = rig.array(&[1, 2])?;
-    mix(&rig.queue, &program.kernel("mix")?, &data, 10, &[])?;
+    stir(&rig.queue, &program.kernel("stir")?, &data, 10, &[])?;
     assert_eq!(rig.queue.read(data.all())?, [13, 16]);
     Ok(())
 }

@@ -129,8 +129,8 @@ pub fn launch_over(
     unsafe { queue.launch(kernel, range, args, after) }
 }
 
-/// Launches `mix`, whose effect [`mixed`] gives.
-pub fn mix(
+/// Launches `stir`, whose effect [`stirred`] gives.
+pub fn stir(
     queue: &Queue,
     kernel: &Kernel,
     data: &Array<u32>,
@@ -146,7 +146,7 @@ pub fn mix(
     )
 }
 
-pub fn mixed(value: u32, addend: u32) -> u32 {
+pub fn stirred(value: u32, addend: u32) -> u32 {
     value.wrapping_mul(3).wrapping_add(addend)
 }
 

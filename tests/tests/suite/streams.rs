@@ -6,7 +6,7 @@ use ur_runtime::{
     Arg, Event, Feature, Kernel, LaunchOptions, NdRange, Queue, QueueFlags, Submission,
 };
 
-use crate::rig::{Array, OUT_OF_ORDER, Outcome, Rig, for_all, mixed};
+use crate::rig::{Array, OUT_OF_ORDER, Outcome, Rig, for_all, stirred};
 
 tests! {
     random_streams_match_the_model,
@@ -19,7 +19,7 @@ const LENGTH: usize = 96;
 #[derive(Clone, Copy, Debug)]
 enum Action {
     /// Launches over the first `items` values.
-    Mix {
+    Stir {
         items: usize,
     },
     Combine,
@@ -54,7 +54,7 @@ type Run = (usize, Vec<Step>, usize);
 fn runs() -> impl Strategy<Value = Vec<Run>> {
     let action = prop_oneof![
         // Few sizes, since some drivers compile a kernel for each.
-        20 => (1usize..=3).prop_map(|thirds| Action::Mix { items: thirds * LENGTH / 3 }),
+        20 => (1usize..=3).prop_map(|thirds| Action::Stir { items: thirds * LENGTH / 3 }),
         8 => Just(Action::Combine),
         4 => (1..=LENGTH).prop_map(|len| Action::Copy { len }),
         3 => (1..LENGTH / 2).prop_map(|len| Action::Fill { len }),
@@ -139,7 +139,7 @@ impl Player<'_> {
         // SAFETY: the ranges are inside the arrays, and the arguments are those of the kernels.
         unsafe {
             match action {
-                Action::Mix { items } => command.launch(
+                Action::Stir { items } => command.launch(
                     &self.kernels[0],
                     &NdRange::new(&[items]),
                     &[to.arg(), Arg::value(&3u32), number],
@@ -167,8 +167,8 @@ impl Player<'_> {
         let (from, counter) = (self.arrays[other].model.clone(), self.counter);
         let to = &mut self.arrays[array].model;
         match action {
-            Action::Mix { items } => {
-                to[..items].iter_mut().for_each(|value| *value = mixed(*value, counter))
+            Action::Stir { items } => {
+                to[..items].iter_mut().for_each(|value| *value = stirred(*value, counter))
             }
             Action::Combine => to
                 .iter_mut()
@@ -232,7 +232,7 @@ fn random_streams_match_the_model(rig: &Rig) -> Outcome {
     let flags: [_; QUEUES] = [QueueFlags::empty(), QueueFlags::empty(), OUT_OF_ORDER, profiled];
     let queues =
         flags.into_iter().map(|flags| rig.new_queue(flags)).collect::<Result<Vec<_>, _>>()?;
-    let kernels = [rig.kernel("mix")?, rig.kernel("combine")?];
+    let kernels = [rig.kernel("stir")?, rig.kernel("combine")?];
     let play = |runs: &Vec<Run>| -> Outcome {
         let mut player =
             Player { rig, queues: &queues, kernels: &kernels, arrays: Vec::new(), counter: 0 };

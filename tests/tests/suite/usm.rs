@@ -3,7 +3,7 @@
 use ur_runtime::sys::UsmAdviceFlags;
 use ur_runtime::{Arg, ResultCode, UsmKind, device_info};
 
-use crate::rig::{Array, Outcome, Rig, launch, mix, mixed, noise, refused};
+use crate::rig::{Array, Outcome, Rig, launch, noise, refused, stir, stirred};
 
 tests! {
     kernels_see_host_memory [UsmHost],
@@ -24,10 +24,10 @@ fn kernels_see(rig: &Rig, kind: UsmKind) -> Outcome {
     // SAFETY: the host can reach the memory, and no command uses it yet.
     (0..1000).for_each(|at| unsafe { values.add(at).write(at as u32) });
     let data = Array::Usm(usm);
-    mix(&rig.queue, &rig.kernel("mix")?, &data, 5, &[])?.wait()?;
+    stir(&rig.queue, &rig.kernel("stir")?, &data, 5, &[])?.wait()?;
     // SAFETY: as above; the kernel is complete.
     let seen = unsafe { std::slice::from_raw_parts(values, 1000) };
-    assert_eq!(seen, (0..1000).map(|value| mixed(value, 5)).collect::<Vec<_>>());
+    assert_eq!(seen, (0..1000).map(|value| stirred(value, 5)).collect::<Vec<_>>());
     Ok(())
 }
 
