@@ -53,6 +53,7 @@ ur_core::inventory::submit! {
             Feature::UsmContextMemcpy,
             Feature::HostTransfers,
             Feature::OutOfOrderQueue,
+            Feature::ConcurrentMarkers,
             Feature::Profiling,
             Feature::GlobalTimestamps,
             Feature::TimestampRecording,

@@ -266,6 +266,8 @@ features! {
             Flags(Info::QUEUE_ON_HOST_PROPERTIES, OUT_OF_ORDER),
         ]
     }
+    /// OpenCL takes a marker on an out-of-order queue while another thread submits to it
+    ConcurrentMarkers { builds_on [OutOfOrderQueue] }
     /// Queues that time their commands
     Profiling {
         reports [

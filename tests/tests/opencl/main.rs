@@ -59,7 +59,11 @@ fn isolated(prepare: impl FnOnce(&mut Command, &Path), body: impl FnOnce(&Path))
     prepare(command.args(["--exact", test]).env(FOLDER, folder.path()), folder.path());
     let output = command.output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}");
+    assert!(
+        output.status.success() && printed.contains(" 1 passed"),
+        "{}: {printed}",
+        output.status
+    );
 }
 
 /// Leaves the loader only the `.icd` files in `folder`.

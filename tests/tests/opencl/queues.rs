@@ -1,16 +1,20 @@
 //! Order and time on the real drivers, where the backend adds steps or skips the driver.
 
+use std::path::Path;
+use std::process::Command;
+
 use ur_runtime::sys::MapFlags;
 use ur_runtime::{Arg, Buffer, Feature, NdRange, QueueFlags, Usm, UsmKind};
 
-use crate::{devices, program, queue_on};
+use crate::{devices, isolated, program, queue_on};
 
 const OUT_OF_ORDER: QueueFlags = QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE;
+const ORDERS: [QueueFlags; 2] = [QueueFlags::empty(), OUT_OF_ORDER];
 
 #[test]
 fn a_small_copy_never_overtakes_a_kernel() {
     for device in devices().iter().filter(|device| device.has(Feature::UsmDevice)) {
-        for flags in [QueueFlags::empty(), OUT_OF_ORDER] {
+        for flags in ORDERS {
             let queue = queue_on(device, flags);
             let code =
                 "kernel void count(volatile global int *at, int n) { while (n--) *at += 1; }";
@@ -88,4 +92,47 @@ fn a_buffer_dropped_while_mapped_is_unmapped_before_its_reuse() {
         let reused = Buffer::new(queue.context(), 256).unwrap();
         assert_eq!((reused.native_handle(&device).unwrap(), map_count()), (handle, 0));
     }
+}
+
+/// Intel's CPU driver frees an event too early if a marker, or the one inside `clFinish`, meets
+/// another thread's command on an out-of-order queue.
+#[test]
+fn waiting_for_a_queue_while_another_thread_submits_to_it() {
+    const LAUNCHES: i32 = 60_000;
+    let poison_freed_memory = |command: &mut Command, _: &Path| {
+        command.env("MALLOC_PERTURB_", "165").env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    };
+    isolated(poison_freed_memory, |_| {
+        // SAFETY: an empty set is all zeros, and the size given is the set's.
+        unsafe {
+            let mut one_core: libc::cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu() as usize, &mut one_core);
+            assert_eq!(libc::sched_setaffinity(0, size_of_val(&one_core), &one_core), 0);
+        }
+        for (device, flags) in
+            devices().iter().flat_map(|device| ORDERS.map(|flags| (device, flags)))
+        {
+            let queue = queue_on(device, flags);
+            let program =
+                program(queue.context(), "kernel void add(global int *n) { atomic_inc(n); }");
+            program.build("").unwrap();
+            let (kernel, range) = (program.kernel("add").unwrap(), NdRange::new(&[1]));
+            let total = Buffer::from_slice(queue.context(), &[0i32]).unwrap();
+            std::thread::scope(|scope| {
+                let submitter = scope.spawn(|| {
+                    for _ in 0..LAUNCHES {
+                        // SAFETY: the kernel touches one `int`.
+                        unsafe { queue.launch(&kernel, &range, &[total.arg()], &[]) }.unwrap();
+                    }
+                });
+                while !submitter.is_finished() {
+                    // On one core, waking up stops the submitter at some point inside the driver.
+                    std::thread::sleep(std::time::Duration::from_micros(20));
+                    queue.finish().unwrap();
+                }
+            });
+            queue.finish().unwrap();
+            assert_eq!(queue.read(total.all::<i32>()).unwrap(), [LAUNCHES]);
+        }
+    });
 }

@@ -1,12 +1,12 @@
 //! Queues.
 
+mod commands;
 mod events;
 mod host;
 mod progress;
 mod steps;
 mod transfers;
 
-use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,17 +14,16 @@ use std::time::{Duration, Instant};
 
 use host::Work;
 use parking_lot::Mutex;
-use progress::{Position, Progress};
+use progress::Progress;
 use smallvec::SmallVec;
 pub use steps::Slot;
 use steps::Steps;
-use ur_core::backend::{self, Command, Memory, Ticket, downcast};
-use ur_core::sys::{EventStatus, MapFlags};
+use ur_core::backend::{self, Command, Memory, Ticket};
+use ur_core::sys::EventStatus;
 use ur_core::{Event, Feature, QueueFlags, Result, Times, device_info, ensure};
 
 use crate::context::Context;
 use crate::driver::{Api, Owned, Raw, call, cl, create};
-use crate::kernel::Kernel;
 
 /// The most bytes that the host moves during a submission: about the cost of submitting them.
 const DIRECT_WHEN_SUBMITTED: usize = 64 << 10;
@@ -40,11 +39,13 @@ pub struct Queue {
     in_order: bool,
     profiling: bool,
     host_transfers: bool,
+    /// Only launches may enter the driver together, since any other command may hold a marker.
+    fragile_markers: bool,
     local_memory: u64,
     /// The native handle is out, so there may be work that `progress` does not count.
     exposed: AtomicBool,
-    /// The marker by which `is_empty` last asked, and the position that it follows.
-    probe: Mutex<Option<(Owned, Position)>>,
+    /// The marker by which `is_empty` last asked.
+    probe: Mutex<Option<Ticket>>,
     /// For each device, a profiling queue for the steps that cannot run on this one.
     side_queues: Box<[OnceLock<Owned>]>,
     /// Stands for the commands that the host ran, where OpenCL needs an event.
@@ -76,14 +77,6 @@ fn lazily(cell: &OnceLock<Owned>, make: impl FnOnce() -> Result<Owned>) -> Resul
     }
 }
 
-fn map_flags(flags: MapFlags) -> cl::cl_map_flags {
-    match flags {
-        MapFlags::READ => cl::CL_MAP_READ,
-        MapFlags::WRITE_INVALIDATE_REGION => cl::CL_MAP_WRITE_INVALIDATE_REGION,
-        _ => cl::CL_MAP_READ | cl::CL_MAP_WRITE,
-    }
-}
-
 impl Queue {
     pub fn new(context: &Context, device: usize, flags: QueueFlags) -> Result<Self> {
         let in_order = !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
@@ -95,6 +88,8 @@ impl Queue {
             in_order,
             profiling,
             host_transfers: context.all_have(Feature::HostTransfers),
+            fragile_markers: !in_order
+                && !context.devices()[device].has(Feature::ConcurrentMarkers),
             local_memory: context.devices()[device].info(device_info::LOCAL_MEM_SIZE)?,
             exposed: AtomicBool::new(false),
             probe: Mutex::new(None),
@@ -177,7 +172,8 @@ impl Queue {
             // SAFETY: an event keeps its ticket alive.
             list.push(unsafe { self.event(event.ticket().1) }?);
         }
-        let turn = self.progress.begin();
+        let alone = self.fragile_markers && !matches!(command, Command::Launch(_));
+        let turn = if alone { self.progress.begin_alone() } else { self.progress.begin() };
         let mut steps = Steps::new(self, &list, signal);
         // SAFETY: the caller vouches for the command.
         let enqueued = unsafe { steps.command(command) };
@@ -209,76 +205,12 @@ impl Queue {
     }
 }
 
-impl Steps<'_> {
-    /// # Safety
-    /// As for [`backend::Queue::submit`].
-    #[inline]
-    unsafe fn command(&mut self, command: &Command<'_>) -> Result<()> {
-        let on_host = self.queue.host_transfers;
-        // SAFETY: the caller vouches for the command.
-        unsafe {
-            match *command {
-                Command::Launch(launch) => {
-                    let kernel = downcast::<Kernel>(launch.kernel)?;
-                    self.last(|slot| kernel.launch(launch, slot))
-                }
-                Command::Marker | Command::Prefetch { .. } | Command::Advise { .. } => {
-                    self.last(|slot| slot.marker())
-                }
-                Command::Barrier => self.last(|slot| slot.barrier()),
-                Command::Timestamp => self.timestamp(),
-                Command::Copy { to, from, size } => self.copy(to, from, size),
-                Command::CopyRect {
-                    to: to @ Memory::Address(_),
-                    from: Memory::Address(from),
-                    rect,
-                } if on_host => self.last(|slot| Work::CopyRect { from, rect }.enqueue(to, slot)),
-                Command::CopyRect { to, from, ref rect } => self.copy_rect(to, from, rect),
-                Command::Fill { to, pattern, size } if on_host => {
-                    self.last(|slot| Work::Fill { pattern, size }.enqueue(to, slot))
-                }
-                Command::Fill { to, pattern, size } => self.fill(to, pattern, size),
-                Command::Map { from, size, flags, mapped } => self.last(|slot| {
-                    let offset = if let Memory::Native { offset, .. } = from { offset } else { 0 };
-                    let address = create!(clEnqueueMapBuffer(
-                        slot.raw,
-                        from.raw() as Raw,
-                        cl::CL_FALSE,
-                        map_flags(flags),
-                        offset,
-                        size,
-                        slot.count(),
-                        slot.list(),
-                        slot.event
-                    ));
-                    address.map(|address| mapped.set(address as usize))
-                }),
-                Command::Unmap { buffer, mapped } => self.last(|slot| {
-                    call!(clEnqueueUnmapMemObject(
-                        slot.raw,
-                        buffer as Raw,
-                        mapped as Raw,
-                        slot.count(),
-                        slot.list(),
-                        slot.event
-                    ))
-                }),
-            }
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if let Some(marker) = self.probe.get_mut().take() {
+            // SAFETY: the probe owns its ticket.
+            unsafe { events::release(marker) }
         }
-    }
-
-    /// Only a profiling queue keeps times, and not every driver times its markers.
-    fn timestamp(&mut self) -> Result<()> {
-        let (queue, word) = (self.queue, [0; 4]);
-        // SAFETY: there is no host memory.
-        let make = || unsafe {
-            queue.context.create_buffer(cl::CL_MEM_READ_WRITE, word.len(), null_mut())
-        };
-        let to = Memory::Native { buffer: lazily(&queue.scratch, make)? as usize, offset: 0 };
-        // SAFETY: the buffer holds the word, and lives as long as the queue.
-        let timed = self.aside(queue.device, |slot| unsafe { slot.fill(to, &word, word.len()) })?;
-        self.time_by(timed);
-        Ok(())
     }
 }
 
@@ -319,39 +251,46 @@ impl backend::Queue for Queue {
 
     fn finish(&self) -> Result<()> {
         let position = self.progress.position();
-        if self.exposed.load(Relaxed) || !self.progress.is_idle() {
-            // SAFETY: the queue is live.
-            unsafe { call!(clFinish(self.handle.raw())) }?;
-            self.progress.completed(position);
+        if !self.exposed.load(Relaxed) && self.progress.is_idle() {
+            return Ok(());
         }
+        // SAFETY: a marker names no memory, and the queue is live.
+        unsafe {
+            // The marker inside `clFinish` could be kept apart only by blocking all submissions.
+            if self.fragile_markers {
+                return self.run(&Command::Marker, &[]);
+            }
+            call!(clFinish(self.handle.raw()))?;
+        }
+        self.progress.completed(position);
         Ok(())
     }
 
     fn is_empty(&self) -> Result<bool> {
-        let (exposed, position) = (self.exposed.load(Relaxed), self.progress.position());
-        if !exposed && self.progress.is_idle() {
+        let exposed = self.exposed.load(Relaxed);
+        let known_idle = || !exposed && self.progress.is_idle();
+        if known_idle() {
             return Ok(true);
         }
-        let is_over = |marker: &Owned| {
-            // SAFETY: we own the marker.
-            unsafe { events::status(marker.raw()) }
-                .map(|status| matches!(status, EventStatus::COMPLETE | EventStatus::ERROR))
+        let is_over = |marker| -> Result<bool> {
+            // SAFETY: the probe's ticket is live.
+            let status = unsafe { self.status(marker) }?;
+            Ok(matches!(status, EventStatus::COMPLETE | EventStatus::ERROR))
         };
         let mut probe = self.probe.lock();
-        match &*probe {
-            Some((marker, _)) if !is_over(marker)? => return Ok(false),
-            Some((_, followed)) if !exposed && *followed == position => {
-                self.progress.completed(position);
+        if let Some(marker) = *probe {
+            if !is_over(marker)? {
+                return Ok(false);
+            }
+            *probe = None;
+            // SAFETY: that was its only owner.
+            unsafe { events::release(marker) };
+            if known_idle() {
                 return Ok(true);
             }
-            _ => {}
         }
-        let mut marker = null_mut();
-        Slot { queue: self, raw: self.handle.raw(), after: &[], event: &raw mut marker }
-            .marker()?;
-        // SAFETY: the driver has made the event for us.
-        let (marker, _) = probe.insert((unsafe { events::own(marker) }, position));
-        self.push()?;
+        // SAFETY: a marker names no memory.
+        let marker = *probe.insert(unsafe { self.enqueue(&Command::Marker, &[], true) }?);
         // Unseen work makes each marker stale by the next call, so this one has to tell.
         let deadline = Instant::now() + if exposed { MARKER_GRACE } else { Duration::ZERO };
         while !is_over(marker)? {
@@ -360,7 +299,6 @@ impl backend::Queue for Queue {
             }
             std::thread::yield_now();
         }
-        self.progress.completed(position);
         Ok(true)
     }
 

@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-/// The low bit of `begun`: the host is running a command in the idle queue's place.
-const HOST_BUSY: u64 = 1;
+/// The low bit of `begun`: one thread has the queue to itself.
+const CLOSED: u64 = 1;
 const STEP: u64 = 2;
 
 /// Three counts of submissions, in steps of [`STEP`]: `begun >= ended >= complete`.
@@ -28,25 +28,41 @@ pub struct Turn<'a> {
     progress: &'a Progress,
     /// The submissions before it, unless one of them is still under way.
     earlier: Option<u64>,
+    alone: bool,
+}
+
+/// A queue is closed only for a short copy or an enqueue, so this does not sleep.
+#[cold]
+fn spin_until(holds: impl Fn() -> bool) {
+    while !holds() {
+        std::thread::yield_now();
+    }
 }
 
 impl Progress {
     #[inline]
     pub fn begin(&self) -> Turn<'_> {
-        let ended = self.ended.load(Acquire);
-        let begun = self.begun.fetch_add(STEP, SeqCst);
-        if begun & HOST_BUSY != 0 {
-            self.wait_for_host();
+        loop {
+            let ended = self.ended.load(Acquire);
+            let begun = self.begun.fetch_add(STEP, SeqCst);
+            if begun & CLOSED == 0 {
+                return Turn {
+                    progress: self,
+                    earlier: (begun == ended).then_some(ended),
+                    alone: false,
+                };
+            }
+            self.begun.fetch_sub(STEP, SeqCst);
+            spin_until(|| self.begun.load(Acquire) & CLOSED == 0);
         }
-        Turn { progress: self, earlier: (begun == ended).then_some(ended) }
     }
 
-    /// The host's commands are short, so this does not sleep.
-    #[cold]
-    fn wait_for_host(&self) {
-        while self.begun.load(Acquire) & HOST_BUSY != 0 {
-            std::thread::yield_now();
-        }
+    /// Begins a submission that no other overlaps.
+    pub fn begin_alone(&self) -> Turn<'_> {
+        spin_until(|| self.begun.fetch_or(CLOSED, SeqCst) & CLOSED == 0);
+        spin_until(|| self.ended.load(Acquire) == self.begun.load(SeqCst) & !CLOSED);
+        self.begun.fetch_add(STEP, SeqCst);
+        Turn { progress: self, earlier: Some(self.ended.load(Acquire)), alone: true }
     }
 
     #[inline]
@@ -68,17 +84,17 @@ impl Progress {
 
     #[inline]
     pub fn is_idle(&self) -> bool {
-        self.complete.load(Acquire) == self.begun.load(Acquire) & !HOST_BUSY
+        self.complete.load(Acquire) == self.begun.load(Acquire) & !CLOSED
     }
 
     /// Runs `command` if the queue is idle, holding other submissions back meanwhile.
     #[inline]
     pub fn run_if_idle(&self, command: impl FnOnce()) -> bool {
         let idle = self.complete.load(Acquire);
-        let won = self.begun.compare_exchange(idle, idle | HOST_BUSY, SeqCst, Relaxed).is_ok();
+        let won = self.begun.compare_exchange(idle, idle | CLOSED, SeqCst, Relaxed).is_ok();
         if won {
             command();
-            self.begun.fetch_sub(HOST_BUSY, Release);
+            self.begun.fetch_sub(CLOSED, Release);
         }
         won
     }
@@ -94,18 +110,9 @@ impl Turn<'_> {
         {
             covering.store(ticket, Relaxed);
             covered.store(earlier + STEP, Release);
-        } else {
-            self.progress.forget(ticket);
-        }
-    }
-}
-
-impl Progress {
-    /// A released ticket's value may come back for a command that covers nothing.
-    #[inline]
-    fn forget(&self, ticket: u64) {
-        if self.covering.load(Relaxed) == ticket {
-            _ = self.covering.compare_exchange(ticket, 0, Relaxed, Relaxed);
+        } else if covering.load(Relaxed) == ticket {
+            // That was an earlier ticket of the same value, since released.
+            _ = covering.compare_exchange(ticket, 0, Relaxed, Relaxed);
         }
     }
 }
@@ -114,6 +121,9 @@ impl Drop for Turn<'_> {
     #[inline]
     fn drop(&mut self) {
         self.progress.ended.fetch_add(STEP, Release);
+        if self.alone {
+            self.progress.begun.fetch_sub(CLOSED, Release);
+        }
     }
 }
 
