@@ -80,7 +80,8 @@ impl Lane {
     fn record(&mut self, mark: MarkId) -> Result<Event> {
         let event = self.marks.event_for(mark)?;
         // SAFETY: the event and the stream are the lane's own.
-        unsafe { self.gpu.driver.record(event, self.stream) }.map(|()| event)
+        let recorded = unsafe { self.gpu.driver.record(event, self.stream) };
+        recorded.inspect_err(|_| self.marks.unrecord(mark)).map(|()| event)
     }
 
     /// A reference to a timed mark, recorded now, at which a command is about to begin.
@@ -157,7 +158,10 @@ impl Lane {
             let run = done..done + (1 << (count - done).min(LONGEST).ilog2());
             done = run.end;
             let last = self.batch.nodes[done - 1].mark;
-            outcome = outcome.and(launch(self, run));
+            outcome = outcome.and(launch(self, run.clone()).inspect_err(|_| {
+                let marks = self.batch.nodes[run].iter().filter_map(|node| node.mark);
+                marks.for_each(|mark| self.marks.unrecord(mark));
+            }));
             // Only the end of the batch can wait, and only if its time does not matter.
             if let Some(mark) = last.filter(|&mark| self.marks.is_wanted(mark))
                 && (done < count || self.marks[mark].timing.is_some())

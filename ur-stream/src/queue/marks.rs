@@ -92,6 +92,14 @@ impl Marks {
         let spare = self[id].event.or_else(|| self.spare_events[usize::from(timed)].pop());
         Ok(*self.all[id.0].event.insert(spare.map_or_else(|| self.gpu.take_event(timed), Ok)?))
     }
+
+    /// Takes back the event of a mark that the driver did not record. It stands for an older point,
+    /// or for none, so it would pass for complete.
+    #[cold]
+    pub fn unrecord(&mut self, id: MarkId) {
+        let mark = &mut self.all[id.0];
+        self.spare_events[usize::from(mark.timed)].extend(mark.event.take());
+    }
 }
 
 impl Drop for Marks {
