@@ -109,6 +109,11 @@ impl Lane {
         self.event(mark)
     }
 
+    /// The event for a mark, unless that is known to be complete. Makes the device current itself.
+    pub fn unfinished_event(&mut self, mark: MarkId) -> Result<Option<Event>> {
+        (!self.is_known_complete(mark)).then(|| self.gpu.with(|_| self.event(mark))).transpose()
+    }
+
     /// Records the tail if it is still wanted, since work is about to go behind it.
     #[inline]
     fn seal(&mut self) -> Result<()> {

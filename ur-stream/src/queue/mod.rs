@@ -137,10 +137,12 @@ impl Queue {
         Locked(self.shared.state.lock(), &self.shared)
     }
 
-    /// The driver's event for a point, unless that is known to be complete.
-    fn unfinished_event(&self, Point { lane, mark }: Point) -> Result<Option<driver::Event>> {
+    /// The driver's event that another queue must wait for, to come after a point.
+    fn dependency(&self, Point { lane, mark }: Point) -> Result<Option<driver::Event>> {
         let lane = &mut self.lock().lanes[lane];
-        (!lane.is_known_complete(mark)).then(|| self.gpu.with(|_| lane.event(mark))).transpose()
+        let event = lane.unfinished_event(mark)?;
+        // A launch that was lost may be the one whose results the other queue needs.
+        lane.failure.clone().map_or(Ok(event), Err)
     }
 
     /// Asks the driver whether a point is complete, by a query or by a wait.
@@ -149,7 +151,7 @@ impl Queue {
         point: Point,
         ask: impl FnOnce(&dyn Driver, driver::Event) -> Result<bool>,
     ) -> Result<bool> {
-        let unfinished = self.unfinished_event(point)?;
+        let unfinished = self.lock().lanes[point.lane].unfinished_event(point.mark)?;
         let complete =
             unfinished.map_or(Ok(true), |event| self.gpu.with(|driver| ask(driver, event)))?;
         let mut state = self.lock();

@@ -37,7 +37,7 @@ impl Queue {
             let queue: &Self = downcast(queue)?;
             if !std::ptr::eq(queue, self) {
                 // Before our own lock, so that no thread holds two.
-                foreign.extend(queue.unfinished_event(ticket.into())?);
+                foreign.extend(queue.dependency(ticket.into())?);
             } else if self.flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE) {
                 own.push(ticket.into());
             }
