@@ -168,19 +168,28 @@ impl Placed<'_> {
     /// Makes driver calls on the lane's stream, with the device current. They may block, so the
     /// queue is unlocked meanwhile.
     pub fn direct(mut self, calls: impl FnOnce(Stream) -> Result<()>) -> Result<Ticket> {
-        let _current = self.queue.gpu.enter()?;
+        let gpu = self.queue.gpu;
+        let _current = gpu.enter()?;
         let stream = self.lane().begin_direct()?;
         let mut timing = (self.signal == Signal::Times).then(|| self.state.timing()).transpose()?;
         if let Some(timing) = &mut timing {
             timing.start = Some(self.lane().mark_start()?);
         }
         // Counted again afterwards, since a wait in between may have missed it.
-        let outcome = self.state.unlocked(|| calls(stream)).and(self.lane().begin_direct());
+        let enqueued = self.state.unlocked(|| calls(stream));
+        let in_flight = enqueued.is_ok();
+        let outcome = enqueued.and(self.lane().begin_direct());
         self.state.note_submission();
         if let (Err(_), Some(start)) = (&outcome, timing.as_ref().and_then(|timing| timing.start)) {
             self.lane().marks.release(start);
         }
-        outcome.and_then(|_| self.end(timing))
+        let ticket = outcome.and_then(move |_| self.end(timing));
+        if in_flight && ticket.is_err() {
+            // A caller that is told of a failure may free the command's memory at once.
+            // SAFETY: the device is current, and the stream lives as long as the queue.
+            _ = unsafe { gpu.driver.synchronize_stream(stream) };
+        }
+        ticket
     }
 
     /// The ticket of a command that ends where the lane now does.
