@@ -1,3 +1,4 @@
 //! Tests that span crates.
 
+pub mod isolation;
 pub mod kernels;

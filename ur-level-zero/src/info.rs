@@ -1,7 +1,7 @@
 //! The answers to device queries.
 
 use level_zero_sys::*;
-use ur_core::backend::InfoTable;
+use ur_core::backend::{ALIGNMENT, InfoTable};
 use ur_core::sys::device_info::*;
 use ur_core::sys::{
     DeviceFpCapabilityFlags as Fp, DeviceInfo, DeviceLocalMemType, DeviceMemCacheType,
@@ -147,8 +147,7 @@ fn memory(gpu: &Gpu, info: &mut Table) -> Result<()> {
     // Constants are ordinary global memory, passed by pointer.
     info.set(MAX_CONSTANT_BUFFER_SIZE, properties.maxMemAllocSize);
     info.set(MAX_CONSTANT_ARGS, gpu.module.maxArgumentsSize / size_of::<usize>() as u32);
-    // A buffer is an address, so a sub-buffer can start at any byte.
-    info.set(MEM_BASE_ADDR_ALIGN, u8::BITS);
+    info.set(MEM_BASE_ADDR_ALIGN, ALIGNMENT as u32 * u8::BITS);
     info.set(LOCAL_MEM_TYPE, DeviceLocalMemType::LOCAL);
     info.set(LOCAL_MEM_SIZE, gpu.compute.maxSharedLocalMemory.into());
     info.set(HOST_UNIFIED_MEMORY, gpu.is_integrated());

@@ -26,6 +26,9 @@ enum Task {
         /// Build the libraries under test without optimisation.
         #[arg(long)]
         debug: bool,
+        /// Also run the tests that need packages from Debian and conda-forge, or fail without them.
+        #[arg(long)]
+        all_drivers: bool,
         /// More arguments for `cargo test --workspace`.
         #[arg(last = true)]
         args: Vec<OsString>,
@@ -44,11 +47,13 @@ fn main() -> Result<()> {
     match task {
         Task::Gen { check } => generate::run(&api, root(), check),
         Task::Dist(options) => dist::run(&api, &options),
-        Task::Test { debug, args } => {
+        Task::Test { debug, all_drivers, args } => {
             wheels::install(&api)?;
             dist::run(&api, &dist::Options { debug, ..Default::default() })?;
             let mut tests = Command::new(cargo());
-            exec(&api, tests.current_dir(root()).args(["test", "--workspace"]).args(args))
+            tests.current_dir(root()).args(["test", "--workspace"]);
+            tests.args(all_drivers.then_some("--features=ur-tests/all-drivers"));
+            exec(&api, tests.args(args))
         }
         Task::Env { program, args } => {
             wheels::install(&api)?;

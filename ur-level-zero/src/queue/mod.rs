@@ -214,6 +214,15 @@ impl backend::Queue for Queue {
         Ok(event.map_or(Ticket(0), |event| Ticket(Arc::into_raw(event) as u64)))
     }
 
+    unsafe fn run(&self, command: &Command<'_>, after: &[Event]) -> Result<()> {
+        // SAFETY: the caller vouches for the command, and the ticket is our own.
+        unsafe {
+            // The first steps of a command that failed must not outlast the caller's memory.
+            let ticket = self.submit(command, after, true).inspect_err(|_| _ = self.finish())?;
+            Arc::from_raw(ticket.0 as *const Signal).wait()
+        }
+    }
+
     fn finish(&self) -> Result<()> {
         // Waiting on a list itself would shut out other threads, so wait on events.
         let mut ends = SmallVec::<[_; OUT_OF_ORDER_LANES + 1]>::new();
@@ -280,7 +289,9 @@ impl backend::Queue for Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         // After a failed wait there may be work left, whose list and events must not go.
-        if let Err(error) = backend::Queue::finish(self) {
+        if let Err(error) = backend::Queue::finish(self)
+            && self.state.get_mut().lanes.iter().any(Lane::is_busy)
+        {
             log::warn!("leaking a queue that cannot be finished: {error}");
             std::mem::take(&mut self.state.get_mut().lanes).leak();
         }

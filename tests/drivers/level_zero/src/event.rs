@@ -108,8 +108,9 @@ fn wait(event: ze_event_handle_t, timeout: u64) -> ze_result_t {
 }
 
 pub extern "C" fn zeEventHostSynchronize(event: ze_event_handle_t, timeout: u64) -> ze_result_t {
+    let result = wait(event, timeout);
     enter!(zeEventHostSynchronize);
-    wait(event, timeout)
+    result
 }
 
 pub extern "C" fn zeEventQueryStatus(event: ze_event_handle_t) -> ze_result_t {

@@ -12,7 +12,8 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
-/// Counts a call, and fails it if the test has asked for that.
+/// Counts a call, and fails it if the test has asked for that. Destructors and waits fail after
+/// their work, as on a lost device, which holds on to nothing and writes no more.
 macro_rules! enter {
     ($function:ident) => {
         if let Some(code) = ur_simulator::control::enter(stringify!($function)) {

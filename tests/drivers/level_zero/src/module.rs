@@ -64,7 +64,7 @@ unsafe fn compile(
     constants: *const ze_module_constants_t,
 ) -> Result<(), String> {
     // SAFETY: the caller vouches for the pointers.
-    let (options, mut given) = unsafe {
+    let (options, given) = unsafe {
         let given = constants.as_ref().map_or(BTreeMap::new(), |table| {
             let count = table.numConstants as usize;
             let values = slice(table.pConstantValues, count).iter();
@@ -78,12 +78,13 @@ unsafe fn compile(
         return Err(format!("error: unknown option {option}"));
     }
     image.add(code, |id, bytes| {
-        if let Some(value) = given.remove(&id) {
+        if let Some(value) = given.get(&id) {
             // SAFETY: a value is as large as the module declares.
             bytes.copy_from_slice(unsafe { slice(value.cast(), bytes.len()) });
         }
     })?;
-    given.keys().next().map_or(Ok(()), |id| Err(format!("error: there is no constant {id}")))
+    let unknown = given.keys().find(|id| !image.constants.contains_key(id));
+    unknown.map_or(Ok(()), |id| Err(format!("error: there is no constant {id}")))
 }
 
 /// # Safety

@@ -79,18 +79,23 @@ fn cc(options: &[&str], body: &str) -> String {
 }
 
 #[test]
-#[ignore = "needs libze-dev"]
+#[cfg_attr(not(feature = "all-drivers"), ignore = "needs --all-drivers")]
 fn layouts_values_and_signatures_match_the_header() {
     let mut claims = Claims::default();
     claims.add_layouts();
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/generated")).unwrap() {
+    for file in std::fs::read_dir(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../ur-level-zero/sys/src/generated"
+    ))
+    .unwrap()
+    {
         claims.add_declarations(&std::fs::read_to_string(file.unwrap().path()).unwrap());
     }
     // An older header lacks the newer items.
     let header = cc(&["-E", "-dD"], "");
     let names: BTreeSet<_> = header.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     let applicable: Vec<_> = claims.0.iter().filter(|(name, _)| names.contains(&**name)).collect();
-    println!("the header has {} of {} items", applicable.len(), claims.0.len());
+    println!("{} of {} claims apply to this header", applicable.len(), claims.0.len());
     assert!(applicable.len() > 600);
     let mut program = String::new();
     for (_, condition) in applicable {
