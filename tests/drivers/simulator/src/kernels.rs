@@ -106,7 +106,7 @@ impl Launch {
                 let counter = unsafe { AtomicU32::from_ptr(counter.place(0)) };
                 self.items().for_each(|_| _ = counter.fetch_add(amount, Ordering::Relaxed));
             }
-            "mix" | "scale" => {
+            "stir" | "scale" => {
                 let (factor, addend) = (self.value(1), self.value(2));
                 self.update(&self.array(0), |old, _| old.wrapping_mul(factor).wrapping_add(addend));
             }
