@@ -76,7 +76,9 @@ impl Submission<'_> {
             Operand::Buffer(buffer, offset) => {
                 buffer.check_range(offset, size)?;
                 self.use_buffer(buffer, access)?;
-                Ok(buffer.memory(self.queue.0.device).offset(offset))
+                // Not a native window, whose origin some drivers forget.
+                let (root, start) = buffer.root();
+                Ok(root.memory(self.queue.0.device).offset(start + offset))
             }
         }
     }
