@@ -54,6 +54,7 @@ ur_core::inventory::submit! {
             Feature::HostTransfers,
             Feature::OutOfOrderQueue,
             Feature::ConcurrentMarkers,
+            Feature::ExactWaits,
             Feature::Profiling,
             Feature::GlobalTimestamps,
             Feature::TimestampRecording,

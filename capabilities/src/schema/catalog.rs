@@ -268,6 +268,8 @@ features! {
     }
     /// OpenCL takes a marker on an out-of-order queue while another thread submits to it
     ConcurrentMarkers { builds_on [OutOfOrderQueue] }
+    /// OpenCL's wait for an event does not also wait for later commands
+    ExactWaits {}
     /// Queues that time their commands
     Profiling {
         reports [

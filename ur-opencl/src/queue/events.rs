@@ -1,6 +1,8 @@
 //! Tickets, which hold the driver's events.
 
 use std::ptr::null_mut;
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
 
 use ur_core::backend::Ticket;
 use ur_core::sys::EventStatus;
@@ -13,6 +15,9 @@ pub const DONE: Ticket = Ticket(0);
 
 /// Set in a ticket that points to a [`Span`] rather than to an event.
 const SPAN: u64 = 1;
+
+/// About what it costs to sleep and be woken.
+const POLL_BEFORE_SLEEP: Duration = Duration::from_micros(50);
 
 /// A timed command of several steps.
 struct Span {
@@ -91,6 +96,42 @@ pub unsafe fn status(event: Raw) -> Result<EventStatus> {
         cl::CL_SUBMITTED | cl::CL_QUEUED => EventStatus::SUBMITTED,
         _ => EventStatus::ERROR,
     })
+}
+
+/// # Safety
+/// The event is live.
+#[inline]
+pub unsafe fn wait(event: Raw) -> Result<()> {
+    // SAFETY: as the caller vouches.
+    unsafe { call!(clWaitForEvents(1, &raw const event)) }
+}
+
+/// Waits without lending the thread to the driver, which might run later commands on it.
+///
+/// # Safety
+/// The event is live.
+pub unsafe fn wait_passively(event: Raw) -> Result<()> {
+    unsafe extern "C" fn wake(_event: Raw, _status: cl::cl_int, sender: Raw) {
+        // SAFETY: this is the box made below, and the driver calls once.
+        drop(unsafe { Box::<Sender<()>>::from_raw(sender.cast()) });
+    }
+    let deadline = Instant::now() + POLL_BEFORE_SLEEP;
+    loop {
+        // SAFETY: the event is live, and the callback takes over the box.
+        unsafe {
+            match status(event)? {
+                EventStatus::COMPLETE => return Ok(()),
+                EventStatus::ERROR => return wait(event),
+                _ if Instant::now() < deadline => std::thread::yield_now(),
+                _ => {
+                    let (sender, woken) = mpsc::channel::<()>();
+                    let sender = Box::into_raw(Box::new(sender)).cast();
+                    call!(clSetEventCallback(event, cl::CL_COMPLETE, Some(wake), sender))?;
+                    _ = woken.recv();
+                }
+            }
+        }
+    }
 }
 
 /// # Safety

@@ -39,6 +39,7 @@ pub struct Queue {
     in_order: bool,
     profiling: bool,
     host_transfers: bool,
+    exact_waits: bool,
     /// Only launches may enter the driver together, since any other command may hold a marker.
     fragile_markers: bool,
     local_memory: u64,
@@ -90,6 +91,7 @@ impl Queue {
             host_transfers: context.all_have(Feature::HostTransfers),
             fragile_markers: !in_order
                 && !context.devices()[device].has(Feature::ConcurrentMarkers),
+            exact_waits: context.devices()[device].has(Feature::ExactWaits),
             local_memory: context.devices()[device].info(device_info::LOCAL_MEM_SIZE)?,
             exposed: AtomicBool::new(false),
             probe: Mutex::new(None),
@@ -308,8 +310,17 @@ impl backend::Queue for Queue {
     }
 
     unsafe fn wait(&self, ticket: Ticket) -> Result<()> {
+        // With nothing behind the command, a driver that puts this thread to work is quickest.
+        let is_last = || !self.exposed.load(Relaxed) && self.progress.is_last(ticket.0);
         // SAFETY: the caller vouches for the ticket.
-        let wait = || unsafe { call!(clWaitForEvents(1, [events::last(ticket)].as_ptr())) };
+        let wait = || unsafe {
+            let event = events::last(ticket);
+            if self.exact_waits || is_last() {
+                events::wait(event)
+            } else {
+                events::wait_passively(event)
+            }
+        };
         self.observe(ticket, || wait().map(|()| EventStatus::COMPLETE)).map(drop)
     }
 

@@ -77,6 +77,12 @@ impl Progress {
         (self.covering.load(Relaxed) == ticket).then_some(Position(covered))
     }
 
+    /// Whether `ticket` is known to complete after all that has been submitted.
+    #[inline]
+    pub fn is_last(&self, ticket: u64) -> bool {
+        self.covered_by(ticket) == Some(Position(self.begun.load(Acquire)))
+    }
+
     #[inline]
     pub fn completed(&self, Position(position): Position) {
         self.complete.fetch_max(position, Release);
