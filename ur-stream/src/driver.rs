@@ -191,7 +191,7 @@ pub trait Driver: Send + Sync {
     /// Waits for all work of the current device.
     unsafe fn synchronize_device(&self) -> Result<()>;
 
-    /// The free bytes of the current device.
+    /// The free bytes of the current device, or `ERROR_UNSUPPORTED_FEATURE` if it does not tell.
     unsafe fn free_memory(&self) -> Result<u64>;
     /// Allocates host, device or managed memory. Host memory serves every device.
     unsafe fn allocate(&self, kind: MemoryKind, size: usize) -> Result<usize>;

@@ -11,7 +11,7 @@ pub(crate) use staging::{Direction, Staging};
 use ur_core::backend::{self, InfoTable, downcast};
 use ur_core::capabilities::Facts;
 use ur_core::sys::{DeviceInfo, PlatformInfo};
-use ur_core::{Result, Timestamps};
+use ur_core::{Result, ResultCode, Timestamps};
 
 use crate::Driver;
 use crate::context::Context;
@@ -68,7 +68,10 @@ impl backend::Device for Device {
 
     fn free_memory(&self) -> Result<Option<u64>> {
         // SAFETY: the device is current.
-        self.0.with(|driver| unsafe { driver.free_memory() }).map(Some)
+        match self.0.with(|driver| unsafe { driver.free_memory() }) {
+            Err(error) if error.code() == ResultCode::ERROR_UNSUPPORTED_FEATURE => Ok(None),
+            free => free.map(Some),
+        }
     }
 
     fn timestamps(&self) -> Result<Timestamps> {
