@@ -82,6 +82,31 @@ impl Context {
         self.handle.raw()
     }
 
+    /// Drivers otherwise back a block at its first use, when a shortage can no longer be mended.
+    ///
+    /// # Safety
+    /// The block is a live one of that device.
+    unsafe fn make_resident(
+        &self,
+        device: ze_device_handle_t,
+        block: *mut c_void,
+        size: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the block.
+        let made = unsafe {
+            call!(self.api => zeContextMakeMemoryResident(self.raw(), device, block, size))
+        };
+        made.or_else(|error| match error.code() {
+            // The driver cannot do it ahead of time, and will for each command.
+            ResultCode::ERROR_UNINITIALIZED | ResultCode::ERROR_UNSUPPORTED_FEATURE => Ok(()),
+            // Older Intel drivers say this of a device that is full.
+            ResultCode::ERROR_OUT_OF_HOST_MEMORY => {
+                Err(error.with_code(ResultCode::ERROR_OUT_OF_DEVICE_MEMORY))
+            }
+            _ => Err(error),
+        })
+    }
+
     /// The kind of USM at an address, and the device of the context that it belongs to.
     pub fn locate(&self, address: usize) -> Result<Option<(UsmKind, Option<usize>)>> {
         let (address, mut owner) = (address as *const c_void, null_mut());
@@ -132,10 +157,9 @@ impl backend::Context for Context {
             }
         })?;
         if kind == MemoryKind::Device {
-            // Drivers back a block at its first use, when a shortage could no longer be mended.
             // SAFETY: the block is new, and no command uses it.
             unsafe {
-                call!(api => zeContextMakeMemoryResident(context, device, block, size))
+                self.make_resident(device, block, size)
                     .inspect_err(|_| _ = call!(api => zeMemFree(context, block)))?;
             }
         }

@@ -1,10 +1,11 @@
 //! Which calls reach the driver.
 
 use ur_runtime::{Arg, Feature, QueueFlags, UsmKind};
+use ur_tests::isolation::isolated;
 use ur_tests::kernels::MAIN;
 
 use crate::setup::{Setup, calls, live_objects, under};
-use crate::{array, devices, kernel, launch, mix, new_queue};
+use crate::{array, devices, kernel, launch, new_queue, stir};
 
 #[test]
 #[cfg_attr(not(feature = "all-drivers"), ignore = "needs --all-drivers")]
@@ -23,10 +24,10 @@ fn a_launch_without_an_event_sets_its_arguments_and_is_appended() {
     under(Setup::BOTH, || {
         let queue = new_queue(QueueFlags::empty())?;
         let (kernel, data) =
-            (kernel(queue.context(), "mix")?, array(&queue, UsmKind::Device, &[0])?);
-        mix(&queue, &kernel, &data, 1)?;
+            (kernel(queue.context(), "stir")?, array(&queue, UsmKind::Device, &[0])?);
+        stir(&queue, &kernel, &data, 1)?;
         let (all, barriers) = (calls("ze"), calls("zeCommandListAppendBarrier"));
-        (0..10).try_for_each(|_| mix(&queue, &kernel, &data, 1))?;
+        (0..10).try_for_each(|_| stir(&queue, &kernel, &data, 1))?;
         let ordering = if queue.device().has(Feature::CounterBasedEvents) { 0 } else { 10 };
         assert_eq!(calls("zeCommandListAppendBarrier") - barriers, ordering);
         assert_eq!(calls("ze") - all, 10 * (3 + 1) + ordering);
@@ -69,7 +70,7 @@ fn a_queue_that_is_never_finished_lets_go_of_old_kernels() {
         let queue = new_queue(QueueFlags::empty())?;
         let (program, data) = (MAIN.build(queue.context())?, array(&queue, UsmKind::Device, &[0])?);
         for _ in 0..100 {
-            (0..10).try_for_each(|_| mix(&queue, &program.kernel("mix")?, &data, 1))?;
+            (0..10).try_for_each(|_| stir(&queue, &program.kernel("stir")?, &data, 1))?;
             queue.read(data.all())?;
         }
         assert!(live_objects() < 100, "{} objects are live", live_objects());
@@ -95,4 +96,24 @@ fn only_large_copies_across_the_bus_take_the_copy_engine() {
         assert_eq!(calls("copy_engine"), 2);
         Ok(())
     });
+}
+
+#[test]
+#[cfg_attr(not(feature = "all-drivers"), ignore = "needs --all-drivers")]
+fn a_rule_turns_the_newer_paths_off() {
+    isolated(
+        |command, folder| {
+            let rule = "deny = ['counter_based_events', 'copy_engine']\nreason = 'a test'";
+            std::fs::write(folder.join("rules.toml"), format!("format = 1\n[[rule]]\n{rule}"))
+                .unwrap();
+            Setup::NEW.apply(command.env("UR_CAPABILITIES", folder.join("rules.toml")));
+        },
+        |_| {
+            let (queue, values) = (new_queue(QueueFlags::empty()).unwrap(), vec![7; 100_000]);
+            let data = array(&queue, UsmKind::Device, &values).unwrap();
+            queue.finish().unwrap();
+            assert!(queue.read(data.all()).unwrap() == values);
+            assert_eq!([calls("copy_engine"), calls("zeCommandListHostSynchronize")], [0, 0]);
+        },
+    );
 }

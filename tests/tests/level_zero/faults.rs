@@ -6,7 +6,7 @@ use ur_tests::isolation::isolated_as;
 use ur_tests::kernels::{CALLEE, CALLER};
 
 use crate::setup::{Setup, fail, live_objects, recover, under};
-use crate::{OUT_OF_ORDER, array, assert_says, devices, kernel, launch, mix, new_queue};
+use crate::{OUT_OF_ORDER, array, assert_says, devices, kernel, launch, new_queue, stir};
 
 /// Uses a little of everything, and gives a result that depends on all of it.
 fn tour() -> Result<Vec<u32>> {
@@ -16,7 +16,7 @@ fn tour() -> Result<Vec<u32>> {
     let objects = [CALLER.program(&context)?, CALLEE.program(&context)?];
     objects.iter().try_for_each(|object| object.compile(""))?;
     let call = Program::link(&context, &objects, "")?.kernel("call")?;
-    let mixer = kernel(&context, "mix")?;
+    let stirrer = kernel(&context, "stir")?;
     let large = array(&first, UsmKind::Device, &vec![1; 66_000])?;
     let small = array(&second, UsmKind::Host, &[0; 6])?;
     // SAFETY: the array outlives the queue's work.
@@ -26,7 +26,7 @@ fn tour() -> Result<Vec<u32>> {
     }?;
     let copied = [first.copy(small.all(), large.slice(29_997..30_003)?, &[])?];
     second.barrier(&copied)?;
-    mix(&second, &mixer, &small, 1)?;
+    stir(&second, &stirrer, &small, 1)?;
     let marker = [second.marker(&[])?];
     let args: [Arg; 1] = [small.arg()];
     launch(&first, &call, 6, &args, &marker)?;
@@ -69,7 +69,7 @@ fn a_failed_launch_gives_the_nearest_code_and_leaves_the_queue_usable() {
     under(Setup::BOTH, || {
         let queue = new_queue(QueueFlags::empty())?;
         let (kernel, data) =
-            (kernel(queue.context(), "mix")?, array(&queue, UsmKind::Device, &[0])?);
+            (kernel(queue.context(), "stir")?, array(&queue, UsmKind::Device, &[0])?);
         for (code, ours, name) in [
             (
                 ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
@@ -83,11 +83,11 @@ fn a_failed_launch_gives_the_nearest_code_and_leaves_the_queue_usable() {
             ),
             (0x7123_4567, ResultCode::ERROR_ADAPTER_SPECIFIC, "0x71234567"),
         ] {
-            mix(&queue, &kernel, &data, 1)?;
+            stir(&queue, &kernel, &data, 1)?;
             fail("zeCommandListAppendLaunchKernel", 0, code);
-            let error = mix(&queue, &kernel, &data, 100).unwrap_err();
+            let error = stir(&queue, &kernel, &data, 100).unwrap_err();
             assert_eq!((error.code(), error.driver_code()), (ours, Some(code as i32)));
-            assert_says(error, &["launching mix", "zeCommandListAppendLaunchKernel", name]);
+            assert_says(error, &["launching stir", "zeCommandListAppendLaunchKernel", name]);
         }
         assert_eq!(queue.read(data.all())?, [13]);
         Ok(())

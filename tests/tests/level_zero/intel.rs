@@ -9,7 +9,7 @@ use ur_runtime::{
 use ur_tests::kernels::{CALLEE, CALLER, CONSTANT_SPIRV, MAIN, Sample, VARIABLE};
 
 use crate::setup::{Loader, Setup, under};
-use crate::{OUT_OF_ORDER, array, assert_says, devices, launch, mix, new_queue};
+use crate::{OUT_OF_ORDER, array, assert_says, devices, launch, new_queue, stir};
 
 const CURRENT: Setup = Setup {
     loader: Loader::Current,
@@ -103,25 +103,27 @@ fn every_command_is_accepted() {
         let first = new_queue(QueueFlags::empty())?;
         let (context, device) = (first.context(), first.device());
         let program = MAIN.build(context)?;
-        let [mixer, reverse, unpack] =
-            ["mix", "reverse", "unpack"].map(|name| program.kernel(name).unwrap());
-        let limits = mixer.limits(device)?;
+        let [stirrer, reverse, unpack] =
+            ["stir", "reverse", "unpack"].map(|name| program.kernel(name).unwrap());
+        let limits = stirrer.limits(device)?;
         assert!(
             limits.largest_group >= 256
                 && limits.largest_group.is_multiple_of(limits.sub_group_size)
         );
-        assert_eq!((unpack.argument_count(), &*mixer.attributes()?), (Some(5), ""));
+        assert_eq!((unpack.argument_count(), &*stirrer.attributes()?), (Some(5), ""));
+        // With no GPU there is no clock, and so no profiling.
+        assert_says(device.timestamps().unwrap_err(), &["ZE_RESULT_ERROR_DEVICE_LOST"]);
         for (flags, kind) in [
             (QueueFlags::empty(), UsmKind::Device),
             (OUT_OF_ORDER | QueueFlags::PRIORITY_HIGH, UsmKind::Shared),
-            (QueueFlags::PROFILING_ENABLE, UsmKind::Host),
+            (QueueFlags::PRIORITY_LOW, UsmKind::Host),
         ] {
             let queue = Queue::new(context, device, flags)?;
             let data = array(&queue, kind, &[0; 4096])?;
             let at = |byte| Operand::Address(data.as_ptr().wrapping_byte_add(byte).cast());
             let other = Usm::<u32>::new(context, device, UsmKind::Device, 4096)?;
             let copied = [first.copy(other.all(), data.all(), &[])?];
-            mix(&queue, &mixer, &data, 1)?;
+            stir(&queue, &stirrer, &data, 1)?;
             let sample = Sample { large: 1, medium: 2, small: [3, 4] };
             let null = Arg::Pointer(std::ptr::null());
             let args = [data.arg(), Arg::value(&1u8), Arg::value(&sample), Arg::value(&0u64), null];

@@ -55,11 +55,11 @@ fn launch(
     unsafe { queue.launch(kernel, &NdRange::new(&[items]), args, after) }
 }
 
-/// Launches `mix` with no event, to triple each value and add to it.
-fn mix(queue: &Queue, kernel: &Kernel, data: &Usm<u32>, addend: u32) -> Result<()> {
+/// Launches `stir` with no event, to triple each value and add to it.
+fn stir(queue: &Queue, kernel: &Kernel, data: &Usm<u32>, addend: u32) -> Result<()> {
     let (range, args) =
         (NdRange::new(&[data.len()]), [data.arg(), Arg::value(&3u32), Arg::value(&addend)]);
-    // SAFETY: these are the arguments of `mix`.
+    // SAFETY: these are the arguments of `stir`.
     unsafe { queue.submit().launch(kernel, &range, &args, &Default::default()) }.map(drop)
 }
 

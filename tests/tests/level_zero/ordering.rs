@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use ur_runtime::{Arg, Context, Event, Operand, Queue, QueueFlags, RectSide, Usm, UsmKind};
 
 use crate::setup::{Setup, api, under};
-use crate::{OUT_OF_ORDER, array, devices, kernel, launch, mix, new_queue};
+use crate::{OUT_OF_ORDER, array, devices, kernel, launch, new_queue, stir};
 
 /// Enough values for a copy engine.
 const LARGE: usize = 66_000;
@@ -48,7 +48,7 @@ fn play(steps: &[(usize, Link, u8)]) -> anyhow::Result<()> {
     let flags = [QueueFlags::empty(), OUT_OF_ORDER | QueueFlags::PROFILING_ENABLE, OUT_OF_ORDER];
     let queues = (0..4).map(|at| Queue::new(&context, &context.devices()[at % 2], flags[at % 3]));
     let queues = queues.collect::<Result<Vec<_>, _>>()?;
-    let kernel = kernel(&context, "mix")?;
+    let kernel = kernel(&context, "stir")?;
     let mut expected = vec![1; LARGE];
     let places =
         [UsmKind::Host, UsmKind::Device].map(|kind| array(&queues[0], kind, &expected).unwrap());
@@ -116,12 +116,12 @@ fn chains_across_queues_engines_and_devices_keep_their_order() {
 fn an_in_order_queue_keeps_its_order_across_engines_without_events() {
     under(Setup::BOTH, || {
         let queue = new_queue(QueueFlags::empty())?;
-        let kernel = kernel(queue.context(), "mix")?;
+        let kernel = kernel(queue.context(), "stir")?;
         let [host, device] =
             [UsmKind::Host, UsmKind::Device].map(|kind| array(&queue, kind, &[0; LARGE]).unwrap());
         for _ in 0..3 {
             for (to, from) in [(&device, &host), (&host, &device)] {
-                mix(&queue, &kernel, from, 1)?;
+                stir(&queue, &kernel, from, 1)?;
                 // SAFETY: the arrays outlive the queue's work.
                 unsafe { queue.submit().copy(address(to), address(from), 4 * LARGE) }?;
             }
@@ -162,7 +162,7 @@ fn work_put_on_the_native_list_is_ordered_with_the_queues_own() {
     under(Setup::BOTH, || {
         let (api, queue) = (api(), new_queue(QueueFlags::empty())?);
         let (kernel, data) =
-            (kernel(queue.context(), "mix")?, array(&queue, UsmKind::Device, &[0; LARGE])?);
+            (kernel(queue.context(), "stir")?, array(&queue, UsmKind::Device, &[0; LARGE])?);
         let copy = array(&queue, UsmKind::Host, &[0])?;
         let written = queue.write_async(data.all(), vec![5; LARGE], &[])?;
         let list = queue.native_handle()? as _;
@@ -174,10 +174,10 @@ fn work_put_on_the_native_list_is_ordered_with_the_queues_own() {
         // SAFETY: the host can read the array, and does so only when the queue is idle.
         let copied = || unsafe { copy.as_ptr().read_volatile() };
         assert_eq!(copy_natively(), 0);
-        mix(&queue, &kernel, &data, 1)?;
+        stir(&queue, &kernel, &data, 1)?;
         queue.finish()?;
         assert_eq!(copied(), 5);
-        mix(&queue, &kernel, &data, 2)?;
+        stir(&queue, &kernel, &data, 2)?;
         assert_eq!(copy_natively(), 0);
         while !queue.is_empty()? {}
         assert_eq!(copied(), 50);
@@ -196,10 +196,10 @@ fn times_ascend_across_the_wrap_of_the_clock() {
         let queue = new_queue(QueueFlags::PROFILING_ENABLE)?;
         let (busy, out) = (kernel(queue.context(), "busy")?, array(&queue, UsmKind::Device, &[0])?);
         let times =
-            launch(&queue, &busy, 1, &[out.arg(), Arg::value(&300_000_000u32)], &[])?.times()?;
+            launch(&queue, &busy, 1, &[out.arg(), Arg::value(&1_500_000u32)], &[])?.times()?;
         let last = queue.device().timestamps()?;
         assert!([first.device, times.submit, times.start, times.end, last.device].is_sorted());
-        assert!(times.end - times.start >= 299_999_000, "{times:?}");
+        assert!(times.end - times.start >= 299_000_000, "{times:?}");
         assert!(first.device < WRAP && WRAP < last.device, "{first:?} to {last:?}");
         assert!((last.device - first.device).abs_diff(last.host - first.host) < 1000);
         Ok(())

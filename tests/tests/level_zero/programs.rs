@@ -4,7 +4,7 @@ use ur_runtime::{Arg, LaunchOptions, NdRange, Program, QueueFlags, ResultCode, U
 use ur_tests::kernels::{CALLEE, CALLER, CONSTANT_SPIRV, MAIN};
 
 use crate::setup::{Setup, calls, under};
-use crate::{array, assert_says, kernel, launch, mix, new_queue};
+use crate::{array, assert_says, kernel, launch, new_queue, stir};
 
 #[test]
 #[cfg_attr(not(feature = "all-drivers"), ignore = "needs --all-drivers")]
@@ -22,7 +22,7 @@ fn native_binaries_link_with_spirv() {
         assert_eq!(linked.kernel_names()?.len(), 9);
         let data = array(&queue, UsmKind::Device, &[1, 2])?;
         launch(&queue, &linked.kernel("call")?, 2, &[data.arg()], &[])?;
-        mix(&queue, &linked.kernel("mix")?, &data, 1)?;
+        stir(&queue, &linked.kernel("stir")?, &data, 1)?;
         assert_eq!(queue.read(data.all())?, [10, 19]);
 
         assert_ne!(linked.function_address(device, "triple")?, 0);

@@ -37,6 +37,10 @@ pub struct Program {
     constants: BTreeMap<u32, [u8; 8]>,
 }
 
+fn join_options(first: &CStr, second: &CStr) -> CString {
+    CString::new([first.to_bytes(), second.to_bytes()].join(&b' ').trim_ascii()).unwrap_or_default()
+}
+
 impl Program {
     fn empty(context: &Context) -> Self {
         let targets = vec![Target::default(); context.members.len()];
@@ -74,8 +78,7 @@ impl Program {
             }
         }
         for unit in program.targets.iter_mut().flat_map(|target| &mut target.units) {
-            let options = [unit.options.as_bytes(), build.options.to_bytes()].join(&b' ');
-            unit.options = CString::new(options).unwrap_or_default();
+            unit.options = join_options(&unit.options, build.options);
         }
         let Built { result, logs } = program.make_executable(build.devices);
         Built { result: result.map(|()| Box::new(program) as _), logs }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use level_zero_sys::*;
 use ur_core::{Global, Result, ResultCode, error};
 
-use super::{Unit, spirv};
+use super::{Unit, join_options, spirv};
 use crate::api::{Owned, call, list, query, text};
 use crate::context::Context;
 
@@ -55,15 +55,22 @@ impl Executable {
         });
         let describe = |(ids, values): &mut (Vec<u32>, Vec<_>)| ze_module_constants_t {
             numConstants: ids.len() as u32,
-            pConstantIds: ids.as_ptr(),
-            pConstantValues: values.as_mut_ptr(),
+            // The validation layer reads the first of each, however many there are.
+            pConstantIds: if ids.is_empty() { null() } else { ids.as_ptr() },
+            pConstantValues: if ids.is_empty() { null_mut() } else { values.as_mut_ptr() },
         };
         let tables: Vec<_> = tables.iter_mut().map(describe).collect();
         let specialized = tables.iter().any(|table| table.numConstants != 0);
         let mut constants = each(&tables, std::ptr::from_ref);
         let sizes = each(units, |unit| unit.code.len());
         let mut inputs = each(units, |unit| unit.code.as_ptr());
-        let mut options = each(units, |unit| unit.options.as_ptr());
+        let options = each(units, |unit| {
+            // Without it, Intel's compiler leaves variables out of the symbol table.
+            let symbols =
+                spirv::exports_variables(&unit.code).then_some(c"-ze-take-global-address");
+            join_options(&unit.options, symbols.unwrap_or_default())
+        });
+        let mut options = each(&options, |options| options.as_ptr());
         let several = ze_module_program_exp_desc_t {
             count: units.len() as u32,
             inputSizes: sizes.as_ptr(),

@@ -8,7 +8,11 @@ use std::time::Duration;
 use bytemuck::Pod;
 
 use crate::memory::{self, Span};
+use crate::task::running_time;
 use crate::{require, violation};
+
+/// What a round of `busy` takes.
+const ROUND_NANOSECONDS: u64 = 200;
 
 /// A kernel's argument, as it was when the launch was submitted.
 #[derive(Clone, Debug)]
@@ -126,7 +130,8 @@ impl Launch {
             "unpack" => self.unpack(),
             "busy" => {
                 let rounds: u32 = self.value(1);
-                std::thread::sleep(Duration::from_nanos(rounds.into()));
+                let end = running_time() + u64::from(rounds) * ROUND_NANOSECONDS;
+                while running_time() < end {}
                 self.array(0).set(0, rounds);
             }
             "hold" => {

@@ -20,6 +20,14 @@ pub fn now() -> u64 {
     START.elapsed().as_nanos() as u64
 }
 
+/// Nanoseconds that this thread has run. Commands are timed by it, so a busy host lengthens none.
+pub(crate) fn running_time() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
 /// One command. A stream is a chain of tasks, each submitted after the one before.
 #[derive(Clone)]
 pub struct Task {
@@ -182,10 +190,11 @@ fn work() {
                 }
                 let work = scheduler.pending.get_mut(&id).and_then(|task| task.work.take());
                 let times = MutexGuard::unlocked(&mut scheduler, || {
-                    let start = now();
+                    let (start, ran) = (now(), running_time());
                     let outcome = catch_unwind(AssertUnwindSafe(|| work.map(|work| work())));
                     crate::require!(outcome.is_ok(), "a command faulted");
-                    [start, now()]
+                    let (ran, end) = (running_time() - ran, now());
+                    [end.saturating_sub(ran).max(start), end]
                 });
                 scheduler.idle += 1;
                 scheduler.complete(id, times);
