@@ -16,12 +16,15 @@ use crate::driver::{Event, Stream, StreamKind};
 const ANCHOR_LIFE: u64 = 100_000_000;
 /// How long a submission may wait for a new anchor before it makes do with the old one.
 const ANCHOR_WAIT: u64 = 1_000_000;
+const SMALL_DOUBT: u64 = 200_000;
+const FIRST_TRIES: usize = 16;
 
 pub(crate) struct Anchor {
     gpu: &'static Gpu,
     event: Event,
-    /// The host's time is read just after the event completes, so it errs on the late side.
     at: Timestamps,
+    /// The length of the span in which the host saw the event complete.
+    doubt: u64,
 }
 
 #[derive(Default)]
@@ -69,28 +72,46 @@ impl Anchor {
     /// Records an anchor. Gives up if it follows another and the stream is held up.
     fn record(gpu: &'static Gpu, stream: Stream, previous: Option<&Self>) -> Result<Option<Self>> {
         let now = Timestamps::host_now();
-        let mut anchor =
-            Self { gpu, event: gpu.take_event(true)?, at: Timestamps { device: now, host: now } };
+        let at = Timestamps { device: now, host: now };
+        let mut anchor = Self { gpu, event: gpu.take_event(true)?, at, doubt: 0 };
+        // The event completes between these two times of the host.
+        let (mut earliest, mut asked) = (now, now);
         // SAFETY: the stream and the events are ours, and the caller made the device current.
         unsafe {
             gpu.driver.record(anchor.event, stream)?;
             while !gpu.driver.query_event(anchor.event)? {
-                if previous.is_some() && Timestamps::host_now() > now + ANCHOR_WAIT {
+                (earliest, asked) = (asked, Timestamps::host_now());
+                if previous.is_some() && asked > now + ANCHOR_WAIT {
                     return Ok(None);
                 }
-                std::thread::yield_now();
+                std::hint::spin_loop();
             }
-            anchor.at.host = Timestamps::host_now();
-            anchor.at.device = match previous {
-                Some(previous) => previous.at.device.saturating_add_signed(nanoseconds(
-                    gpu,
-                    previous.event,
-                    anchor.event,
-                )?),
-                None => anchor.at.host,
-            };
+            let latest = Timestamps::host_now();
+            (anchor.at, anchor.doubt) =
+                (Timestamps { device: latest, host: latest }, latest - earliest);
+            if let Some(Self { event, at, .. }) = previous {
+                let passed = nanoseconds(gpu, *event, anchor.event)?;
+                anchor.at = Timestamps {
+                    device: at.device.saturating_add_signed(passed),
+                    // The clocks are taken to have kept in step, as far as what was seen allows.
+                    host: at.host.saturating_add_signed(passed).clamp(earliest, latest),
+                };
+            }
         }
         Ok(Some(anchor))
+    }
+
+    /// Records the first anchor, again if the thread was held up while it watched the event.
+    fn first(gpu: &'static Gpu, stream: Stream) -> Result<Self> {
+        let mut best: Option<Self> = None;
+        for _ in 0..FIRST_TRIES {
+            best =
+                best.into_iter().chain(Self::record(gpu, stream, None)?).min_by_key(|it| it.doubt);
+            if best.as_ref().is_some_and(|best| best.doubt <= SMALL_DOUBT) {
+                break;
+            }
+        }
+        best.ok_or_else(|| ur_core::error!(ERROR_UNKNOWN, "the clock did not start"))
     }
 }
 
@@ -107,11 +128,8 @@ impl Clock {
         let now = Timestamps::host_now();
         let Some(ticking) = &mut *clock else {
             let stream = gpu.take_stream(StreamKind::default())?;
-            let first = Anchor::record(gpu, stream, None)
-                .inspect_err(|_| gpu.return_stream(stream, None))?;
-            let anchor = Arc::new(
-                first.ok_or_else(|| ur_core::error!(ERROR_UNKNOWN, "the clock did not start"))?,
-            );
+            let first = Anchor::first(gpu, stream).inspect_err(|_| gpu.return_stream(stream, None));
+            let anchor = Arc::new(first?);
             return Ok(Arc::clone(&clock.insert(Ticking { stream, anchor, tried_at: now }).anchor));
         };
         if now >= ticking.tried_at + ANCHOR_LIFE {
