@@ -10,7 +10,7 @@ use ur_core::backend::{Built, InfoTable, MemoryKind};
 use ur_core::capabilities::Facts;
 use ur_core::diagnosis::Diagnosis;
 use ur_core::sys::{DeviceInfo, KernelCacheConfig, PlatformInfo, UsmAdviceFlags, platform_info};
-use ur_core::{Allocation, Rect, Result, ensure, error};
+use ur_core::{Allocation, Error, Rect, Result, ensure, error};
 use ur_stream::{
     Attribute, Call, Chain, Context, Driver, Event, Function, FunctionFacts, Geometry, Location,
     Module, Records, Stream, StreamKind,
@@ -97,8 +97,10 @@ impl Driver for Hip {
 
     unsafe fn free_memory(&self) -> Result<u64> {
         // SAFETY: the caller keeps the trait's contract.
-        unsafe { output(|out| call!(self.api => hipMemGetInfo(out, &mut 0))) }
-            .map(|free| free as u64)
+        let free = unsafe { output(|out| call!(self.api => hipMemGetInfo(out, &mut 0))) };
+        // That is its answer on some consumer GPUs.
+        let free = unless(hipErrorInvalidValue, free)?;
+        free.map(|free| free as u64).ok_or_else(|| Error::unsupported("count of free memory"))
     }
 
     unsafe fn allocate(&self, kind: MemoryKind, size: usize) -> Result<usize> {

@@ -45,7 +45,7 @@ pub fn decompress(binary: &[u8]) -> Result<Cow<'_, [u8]>> {
     let Some(mut data) = binary.strip_prefix(COMPRESSED_MAGIC) else { return Ok(binary.into()) };
     let version = data.try_get_u16_le().map_err(cut_short)?;
     let method = data.try_get_u16_le().map_err(cut_short)?;
-    // The first size is the file's, which the compressed stream tells by itself.
+    // The sizes of the file and of its content.
     let widths = match version {
         1 => [0, 4],
         2 => [4, 4],
@@ -57,7 +57,7 @@ pub fn decompress(binary: &[u8]) -> Result<Cow<'_, [u8]>> {
             ));
         }
     };
-    let [_, size] = widths.map(|width| data.try_get_uint_le(width));
+    let [whole, size] = widths.map(|width| data.try_get_uint_le(width));
     let (size, hash) = (size.map_err(cut_short)?, data.try_get_u64_le().map_err(cut_short)?);
     ensure!(
         size <= LARGEST_CONTENT,
@@ -67,6 +67,9 @@ pub fn decompress(binary: &[u8]) -> Result<Cow<'_, [u8]>> {
     let damaged = |cause: &dyn std::fmt::Display| {
         error!(ERROR_INVALID_BINARY, "the compressed bundle is damaged: {cause}")
     };
+    if whole.map_err(cut_short)? > binary.len() as u64 {
+        return Err(damaged(&"it is cut short"));
+    }
     let decoder: Box<dyn Read> = match method {
         0 => Box::new(flate2::bufread::ZlibDecoder::new(data)),
         1 => Box::new(StreamingDecoder::new(data).map_err(|error| damaged(&error))?),

@@ -1,6 +1,9 @@
 //! Streams and events.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
 
 use hip_sys::*;
 use parking_lot::Mutex;
@@ -26,6 +29,8 @@ pub struct Event {
     device: usize,
     timed: bool,
     recorded: Mutex<Option<Task>>,
+    /// Since it was recorded.
+    queries: AtomicUsize,
 }
 
 static STREAMS: Handles<Stream> = Handles::new("stream");
@@ -89,6 +94,7 @@ impl Event {
     pub fn record(&self, stream: &Stream) -> Outcome {
         ensure!(self.device == stream.device, hipErrorInvalidHandle);
         *self.recorded.lock() = Some(stream.submit(None, || ()));
+        self.queries.store(0, Relaxed);
         Ok(())
     }
 
@@ -139,7 +145,7 @@ entry_points! { Runtime:
     fn hipEventCreateWithFlags(out: *mut hipEvent_t, flags: u32) {
         ensure!(matches!(flags, hipEventDefault | hipEventDisableTiming), hipErrorInvalidValue);
         let timed = flags == hipEventDefault;
-        *out = EVENTS.add(Event { device: device::current(), timed, recorded: None.into() });
+        *out = EVENTS.add(Event { device: device::current(), timed, recorded: None.into(), queries: 0.into() });
     }
 
     fn hipEventDestroy(event: hipEvent_t) {
@@ -155,7 +161,10 @@ entry_points! { Runtime:
     }
 
     fn hipEventQuery(event: hipEvent_t) {
-        ensure!(EVENTS.get(event).task().iter().all(Task::is_complete), hipErrorNotReady);
+        let event = EVENTS.get(event);
+        // A caller that keeps asking is as good as waiting.
+        let patience = Duration::from_nanos((event.queries.fetch_add(1, Relaxed) == 3).into());
+        ensure!(event.task().iter().all(|task| task.wait_for(patience)), hipErrorNotReady);
     }
 
     fn hipEventElapsedTime(milliseconds: *mut f32, start: hipEvent_t, end: hipEvent_t) {
