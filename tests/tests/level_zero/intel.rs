@@ -3,12 +3,12 @@
 use ur_runtime::capabilities::Recording;
 use ur_runtime::sys::{DeviceInfo, ProgramBuildStatus, UsmAdviceFlags};
 use ur_runtime::{
-    Arg, DeviceType, NdRange, Operand, Program, Queue, QueueFlags, RectSide, ResultCode, Usm,
-    UsmKind, device_info,
+    Arg, DeviceType, LaunchOptions, NdRange, Operand, Program, Queue, QueueFlags, RectSide,
+    ResultCode, Usm, UsmKind, device_info,
 };
 use ur_tests::kernels::{CALLEE, CALLER, CONSTANT_SPIRV, MAIN, Sample, VARIABLE};
 
-use crate::setup::{Loader, Setup, under};
+use crate::setup::{Loader, Setup, api, under};
 use crate::{OUT_OF_ORDER, array, assert_says, devices, launch, new_queue, stir};
 
 const CURRENT: Setup = Setup {
@@ -110,18 +110,28 @@ fn every_command_is_accepted() {
             limits.largest_group >= 256
                 && limits.largest_group.is_multiple_of(limits.sub_group_size)
         );
-        assert_eq!((unpack.argument_count(), &*stirrer.attributes()?), (Some(5), ""));
-        // With no GPU there is no clock, and so no profiling.
-        assert_says(device.timestamps().unwrap_err(), &["ZE_RESULT_ERROR_DEVICE_LOST"]);
+        assert_eq!(unpack.argument_count(), Some(5));
+        // Debian's validation layer refuses the specified way to ask for the text's size.
+        if api().zeInitDrivers.is_some() {
+            assert!(!stirrer.attributes()?.contains("reqd_work_group_size"));
+        }
+        // With no GPU, an older driver has no clock and so no profiling.
+        let profiling = match device.timestamps() {
+            Ok(_) => QueueFlags::PROFILING_ENABLE,
+            Err(error) => {
+                assert_eq!(error.code(), ResultCode::ERROR_DEVICE_LOST);
+                QueueFlags::empty()
+            }
+        };
         for (flags, kind) in [
             (QueueFlags::empty(), UsmKind::Device),
             (OUT_OF_ORDER | QueueFlags::PRIORITY_HIGH, UsmKind::Shared),
-            (QueueFlags::PRIORITY_LOW, UsmKind::Host),
+            (profiling | QueueFlags::PRIORITY_LOW, UsmKind::Host),
         ] {
             let queue = Queue::new(context, device, flags)?;
-            let data = array(&queue, kind, &[0; 4096])?;
+            let data = array(&queue, kind, &vec![0; 1 << 21])?;
             let at = |byte| Operand::Address(data.as_ptr().wrapping_byte_add(byte).cast());
-            let other = Usm::<u32>::new(context, device, UsmKind::Device, 4096)?;
+            let other = Usm::<u32>::new(context, device, UsmKind::Device, data.len())?;
             let copied = [first.copy(other.all(), data.all(), &[])?];
             stir(&queue, &stirrer, &data, 1)?;
             let sample = Sample { large: 1, medium: 2, small: [3, 4] };
@@ -130,7 +140,7 @@ fn every_command_is_accepted() {
             let unpacked = [launch(&queue, &unpack, 1, &args, &copied)?];
             let range = NdRange::new(&[128]).with_local(&[64]).with_offset(&[64]);
             let side = RectSide { row_pitch: 100, ..RectSide::default() };
-            // SAFETY: all ranges are inside the array, and those are the arguments of `reverse`.
+            // SAFETY: all ranges are inside the array, and those are the kernels' arguments.
             unsafe {
                 queue.launch(
                     &reverse,
@@ -138,8 +148,16 @@ fn every_command_is_accepted() {
                     &[data.arg(), Arg::Local(4), Arg::Local(2048)],
                     &unpacked,
                 )?;
-                for pattern in [&[1][..], &[1, 2, 3], &[1, 2, 3, 4, 5, 6, 7, 8]] {
-                    queue.submit().fill(at(0), pattern, 2400)?;
+                let options = LaunchOptions { cooperative: true, ..LaunchOptions::default() };
+                let groups = stirrer.cooperative_groups(device, 64, 0)? as usize;
+                let range = NdRange::new(&[groups * 64]).with_local(&[64]);
+                let args = [data.arg(), Arg::value(&3u32), Arg::value(&1u32)];
+                queue.submit().launch(&stirrer, &range, &args, &options)?;
+                for pattern in [1, 2, 3, 8, 1024]
+                    .map(|length| Vec::from_iter((0..length).map(|at| (at % 251) as u8)))
+                {
+                    queue.submit().fill(at(0), &pattern, 3072)?;
+                    queue.submit().fill(at(2), &pattern, pattern.len())?;
                 }
                 queue.submit().copy_rect((at(0), side), (at(8000), side), [10, 5, 2])?;
             }

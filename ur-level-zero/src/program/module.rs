@@ -100,9 +100,13 @@ impl Executable {
                 |out| call!(api => zeModuleCreate(context, device, &description, out, log)),
             )
         });
-        // Intel's driver blames the argument for a binary that is not its own.
+        // Intel's drivers blame the argument, or the build, for a binary that is not their own.
         self.modules.push(module.map_err(|error| match error.code() {
-            ResultCode::ERROR_INVALID_ARGUMENT => error.with_code(ResultCode::ERROR_INVALID_BINARY),
+            ResultCode::ERROR_INVALID_ARGUMENT | ResultCode::ERROR_PROGRAM_BUILD_FAILURE
+                if format == ZE_MODULE_FORMAT_NATIVE =>
+            {
+                error.with_code(ResultCode::ERROR_INVALID_BINARY)
+            }
             _ => error,
         })?);
         Ok(())

@@ -293,12 +293,13 @@ impl Lane {
 
     /// Notes that the event from [`Lane::end`] is complete.
     pub fn settle(&mut self, step: u64) -> Result<()> {
-        self.reach(step);
+        let mut outcome = Ok(None);
         if step == self.appended {
             // Only now does the driver print what kernels printed, and unpin host memory.
-            self.synchronize(if self.exposed { 0 } else { u64::MAX })?;
+            outcome = self.synchronize(if self.exposed { 0 } else { u64::MAX });
         }
-        Ok(())
+        self.reach(step);
+        outcome.map(drop)
     }
 
     /// Whether the list is idle, if the driver can tell.
