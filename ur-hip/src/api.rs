@@ -30,7 +30,9 @@ fn failure(api: &Runtime, function: &str, code: hipError_t) -> Error {
 
 fn nearest(code: hipError_t) -> ResultCode {
     match code {
-        hipErrorInvalidValue | hipErrorInvalidPitchValue => ResultCode::ERROR_INVALID_VALUE,
+        hipErrorInvalidValue | hipErrorInvalidPitchValue | hipErrorNotFound => {
+            ResultCode::ERROR_INVALID_VALUE
+        }
         hipErrorOutOfMemory => ResultCode::ERROR_OUT_OF_DEVICE_MEMORY,
         hipErrorNotInitialized | hipErrorDeinitialized | hipErrorInsufficientDriver => {
             ResultCode::ERROR_UNINITIALIZED

@@ -117,10 +117,17 @@ unsafe fn whole_file<'a>(image: *const u8) -> Outcome<&'a [u8]> {
     Ok(first(ends.map(|(start, size)| (start + size) as usize).fold(table_end, usize::max)))
 }
 
-fn metadata(file: &ElfFile64<'_, LE>) -> Option<Value> {
-    let section = file.section_by_name(".note")?;
-    let note = section.elf_section_header().notes(LE, file.data()).ok()??.next().ok()??;
-    rmp_serde::from_slice(note.desc()).ok()
+/// The target and the kernels. Each object that was linked in has a note of its own.
+fn metadata(file: &ElfFile64<'_, LE>) -> Option<(String, Vec<Value>)> {
+    let (mut target, mut kernels) = (None, Vec::new());
+    for note in
+        file.section_by_name(".note")?.elf_section_header().notes(LE, file.data()).ok()??
+    {
+        let metadata: Value = rmp_serde::from_slice(note.ok()?.desc()).ok()?;
+        target = Some(metadata["amdhsa.target"].as_str()?.split_once("--")?.1.into());
+        kernels.extend(metadata["amdhsa.kernels"].as_array()?.clone());
+    }
+    Some((target?, kernels))
 }
 
 fn variables(file: &ElfFile64<'_, LE>) -> Outcome<BTreeMap<String, (usize, usize)>> {
@@ -144,9 +151,8 @@ fn variables(file: &ElfFile64<'_, LE>) -> Outcome<BTreeMap<String, (usize, usize
 
 fn load(image: &[u8]) -> Outcome<Module> {
     let file = ElfFile64::<LE>::parse(image).or(Err(hipErrorInvalidImage))?;
-    let metadata = metadata(&file).ok_or(hipErrorInvalidImage)?;
-    let target = metadata["amdhsa.target"].as_str().and_then(|text| text.split_once("--"));
-    let mut needs = target.ok_or(hipErrorInvalidImage)?.1.split(':');
+    let (target, kernels) = metadata(&file).ok_or(hipErrorInvalidImage)?;
+    let mut needs = target.split(':');
     let has = ARCHITECTURES[device::current()].split(':');
     ensure!(needs.all(|need| has.clone().any(|has| has == need)), hipErrorNoBinaryForGpu);
 
@@ -170,8 +176,7 @@ fn load(image: &[u8]) -> Outcome<Module> {
         });
         (name, handle as usize)
     };
-    let functions =
-        metadata["amdhsa.kernels"].as_array().into_iter().flatten().map(function).collect();
+    let functions = kernels.iter().map(function).collect();
     Ok(Module { code, functions, image: (image.as_ptr() as usize, image.into()) })
 }
 
