@@ -62,8 +62,8 @@ impl Device {
             name: name.unwrap_or_else(|| format!("AMD {}", self.architecture)),
             vendor: VENDOR.into(),
             vendor_id: VENDOR_ID,
-            // SYCL reads the architecture from a HIP device's version.
-            device_version: self.architecture.clone(),
+            // SYCL reads the architecture from this, and in 2025.3 fails to if features follow.
+            device_version: self.architecture.split(':').take(1).collect(),
             platform_version: format!("HIP {version}"),
             driver_version: format!("HIP {version}"),
             architecture: self.architecture.clone(),

@@ -43,8 +43,8 @@ pub fn find_allocation(api: &Runtime, address: usize) -> Result<Option<Allocatio
     Ok(base.map(|base| Allocation { kind, base, size, device }))
 }
 
-/// Copies a box as rectangles. `hipMemcpy3DAsync` checks its bounds as if each side began at the
-/// start of its allocation and held whole slices, so it refuses valid boxes.
+/// Copies a box as rectangles. `hipMemcpy3DAsync` counts only the whole slices of an allocation
+/// when it checks bounds, and limits pitches, so it refuses some valid boxes.
 ///
 /// # Safety
 /// As for [`ur_stream::Driver::copy_rect`].

@@ -11,7 +11,8 @@ fn queries_follow_the_runtime_and_take_nothing_from_a_device() {
     isolated(with_test_library, |_| {
         let [first, second] = &devices()[..] else { panic!("there should be two") };
         assert_eq!([first.name(), second.name()], ["HIP test device", "AMD gfx1100"]);
-        assert_eq!(first.info(VERSION).unwrap(), "gfx90a:sramecc+:xnack-");
+        assert_eq!(first.info(VERSION).unwrap(), "gfx90a");
+        assert_eq!(first.capabilities().facts().architecture, "gfx90a:sramecc+:xnack-");
         assert_eq!(first.info(DRIVER_VERSION).unwrap(), "HIP 7.0.51831");
         assert_eq!(first.info(VENDOR_ID).unwrap(), 0x1002);
         assert_eq!(second.info(PCI_ADDRESS).unwrap(), "0000:c2:00.0");

@@ -109,3 +109,16 @@ fn the_suite_passes_with_and_without_coalescing() {
         assert_says(&succeed(&mut command), &["hip:0::streams::", "hip:1::streams::"]);
     }
 }
+
+/// `cargo xtask dist` builds the backend so, for its adapter library.
+#[test]
+fn the_feature_brings_in_no_other_backend() {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["tree", "--package=ur-runtime", "--no-default-features", "--features=hip"]);
+    let tree = succeed(cargo.args(["--edges=normal,build", "--prefix=none"]));
+    let crates: Vec<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert!(crates.contains(&"ur-hip") && crates.contains(&"hip-sys"), "{tree}");
+    for other in ["cuda", "opencl", "level-zero", "offload", "ur-cpu", "simulator"] {
+        assert!(!crates.iter().any(|name| name.contains(other)), "{other} is in {tree}");
+    }
+}

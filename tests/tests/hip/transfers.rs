@@ -13,7 +13,11 @@ pub fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
         failure_persistence: None,
         ..Config::default()
     };
-    TestRunner::new(config).run(&strategy, |value| Ok(test(value))).unwrap();
+    let outcome = TestRunner::new(config).run(&strategy, |value| {
+        test(value);
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 fn counting(size: usize) -> Vec<u8> {
