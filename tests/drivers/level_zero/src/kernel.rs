@@ -65,6 +65,7 @@ impl Kernel {
             groups: wide(groups),
             group_size: wide(group),
             offset: wide(settings.offset),
+            sub_group_size: SUB_GROUP as usize,
             arguments,
             variables: module.variables.clone(),
             constants: module.image.constants.clone(),

@@ -1,11 +1,5 @@
 //! A Level Zero driver for tests, on [`ur_simulator`]. The real loader takes it from
-//! `ZE_ENABLE_ALT_DRIVERS`. It is never shipped.
-//!
-//! | Variable | Default | Meaning |
-//! | --- | --- | --- |
-//! | `UR_TEST_ZE_DEVICES` | 2 | How many devices there are. Each has two sub-devices |
-//! | `UR_TEST_ZE_VERSION` | 13 | The API's minor version. Below 10, all newer extensions are hidden |
-//! | `UR_TEST_ZE_PEERS` | 1 | 0 keeps devices from reaching each other's memory |
+//! `ZE_ENABLE_ALT_DRIVERS`. It is never shipped. `docs/backends/level-zero.md` lists its settings.
 //!
 //! A pointer that the specification requires is a reference here, and the loader's validation
 //! layer refuses null ones.
