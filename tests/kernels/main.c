@@ -42,10 +42,14 @@ KERNEL unpack(GLOBAL ulong *out, unsigned char first, Sample sample, ulong last,
 
 // Takes a time that grows with `rounds`, and then sets `*out` to the same.
 KERNEL busy(GLOBAL uint *out, uint rounds) {
-  volatile uint state = 1;
-  for (uint round = 0; round < rounds; round++)
-    state = state * 1664525 + 1013904223;
-  *out = rounds;
+  uint state = 1;
+  for (uint round = 0; round < rounds; round++) {
+    state ^= state << 13;
+    state ^= state >> 17;
+    state ^= state << 5;
+  }
+  // The state is never zero, but no compiler knows that.
+  *out = rounds + (state == 0);
 }
 
 // Runs until the host sets `flags[0]`, and then copies it to `flags[1]`.

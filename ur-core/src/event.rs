@@ -1,12 +1,9 @@
 //! The progress of one command.
 
-use std::cell::RefCell;
-use std::sync::Arc;
-
 use ur_sys::{Command, EventStatus};
 
 use crate::backend::{self, Ticket};
-use crate::handle::{Handle, Header, Shell, State, object};
+use crate::handle::{Handle, object, recycled};
 use crate::{Feature, Queue, QueueFlags, Result, ensure};
 
 object! {
@@ -33,27 +30,7 @@ pub struct Times {
     pub end: u64,
 }
 
-/// How many dead events a thread keeps the memory of.
-const SPARE_LIMIT: usize = 4096;
-
-thread_local! {
-    static SPARES: RefCell<Vec<Shell<EventState>>> = const { RefCell::new(Vec::new()) };
-}
-
-impl State for EventState {
-    #[inline]
-    fn release(event: Arc<Header<Self>>) {
-        if let Some(shell) = Shell::vacate(event) {
-            // A thread that is ending has no spares, and the shell is simply freed.
-            _ = SPARES.try_with(|spares| {
-                let mut spares = spares.borrow_mut();
-                if spares.len() < SPARE_LIMIT {
-                    spares.push(shell);
-                }
-            });
-        }
-    }
-}
+recycled!(EventState);
 
 impl Drop for EventState {
     #[inline]
@@ -67,9 +44,7 @@ impl Event {
     /// Takes over a ticket that `queue`'s backend issued.
     #[inline]
     pub(crate) fn new(queue: &Queue, ticket: Ticket, command: Command) -> Self {
-        let spare = SPARES.try_with(|spares| spares.borrow_mut().pop()).ok().flatten();
-        let state = EventState { queue: queue.clone(), ticket, command };
-        Self(Handle::new_in(spare.unwrap_or_else(Shell::new), state))
+        Self(Handle::new(EventState { queue: queue.clone(), ticket, command }))
     }
 
     /// The queue that the command went to.
@@ -123,9 +98,12 @@ impl Event {
     }
 
     fn require_times(&self) -> Result<()> {
+        if self.command() == Command::TIMESTAMP_RECORDING_EXP {
+            return Ok(());
+        }
+        self.queue().device().require(Feature::Profiling)?;
         ensure!(
-            self.queue().flags().contains(QueueFlags::PROFILING_ENABLE)
-                || self.command() == Command::TIMESTAMP_RECORDING_EXP,
+            self.queue().flags().contains(QueueFlags::PROFILING_ENABLE),
             ERROR_PROFILING_INFO_NOT_AVAILABLE,
             "the event's queue was made without profiling"
         );

@@ -45,6 +45,12 @@ pub(crate) struct Header<T> {
 pub(crate) struct Shell<T>(Arc<MaybeUninit<Header<T>>>);
 
 pub(crate) trait State: Sized + Send + Sync {
+    /// The memory for a new object.
+    #[inline]
+    fn shell() -> Shell<Self> {
+        Shell::new()
+    }
+
     /// Gives up one reference.
     #[inline]
     fn release(object: Arc<Header<Self>>) {
@@ -84,13 +90,9 @@ impl<T> Shell<T> {
 }
 
 impl<T: State> Handle<T> {
-    pub fn new(state: T) -> Self {
-        Self::new_in(Shell::new(), state)
-    }
-
     #[inline]
-    pub fn new_in(shell: Shell<T>, state: T) -> Self {
-        let header = Arc::into_raw(shell.0).cast_mut().cast::<Header<T>>();
+    pub fn new(state: T) -> Self {
+        let header = Arc::into_raw(T::shell().0).cast_mut().cast::<Header<T>>();
         let (dispatch, epoch, attachment) = (&DISPATCH_TABLE, Epoch::now(), OnceLock::new());
         // SAFETY: a shell is the only reference to its memory, and an `Arc` is never null.
         unsafe {
@@ -152,6 +154,44 @@ impl<T: State> Drop for Handle<T> {
         }
     }
 }
+
+/// How many dead objects of one type a thread keeps the memory of.
+pub(crate) const SPARE_LIMIT: usize = 4096;
+
+/// Implements [`State`] for objects that come and go so fast that their memory is worth keeping.
+macro_rules! recycled {
+    ($state:ty) => {
+        const _: () = {
+            use $crate::handle::{Header, SPARE_LIMIT, Shell, State};
+
+            thread_local! {
+                static SPARES: ::std::cell::RefCell<Vec<Shell<$state>>> =
+                    const { ::std::cell::RefCell::new(Vec::new()) };
+            }
+
+            // A thread that is ending has no spares, and allocates and frees as usual.
+            impl State for $state {
+                #[inline]
+                fn shell() -> Shell<Self> {
+                    let spare = SPARES.try_with(|spares| spares.borrow_mut().pop());
+                    spare.ok().flatten().unwrap_or_else(Shell::new)
+                }
+
+                #[inline]
+                fn release(object: ::std::sync::Arc<Header<Self>>) {
+                    let Some(shell) = Shell::vacate(object) else { return };
+                    _ = SPARES.try_with(|spares| {
+                        let mut spares = spares.borrow_mut();
+                        if spares.len() < SPARE_LIMIT {
+                            spares.push(shell);
+                        }
+                    });
+                }
+            }
+        };
+    };
+}
+pub(crate) use recycled;
 
 /// Declares a public object around a [`Handle`]. Objects are equal when they are the same one.
 macro_rules! object {

@@ -1,6 +1,6 @@
 //! Work that no caller waits for: issuing gathered launches that have waited long enough.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
@@ -8,11 +8,13 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 use ur_core::Timestamps;
 
-/// How long a gathered launch may wait before the next tick issues it, in nanoseconds.
-const PATIENCE: u64 = 50_000;
+/// A tick issues a queue's gathered launches once none has come for this many nanoseconds.
+const QUIET: u64 = 20_000;
+/// The same if they keep coming, but the oldest has waited this long.
+const PATIENCE: u64 = 200_000;
 const TICK: Duration = Duration::from_micros(50);
-/// After this many ticks with nothing gathered a queue is forgotten, and with the last the ticks end.
-const IDLE_TICKS: u32 = 200;
+/// A queue that has gathered nothing for this long is forgotten, and with the last the ticks end.
+const IDLE: u64 = 20_000_000;
 
 static EXITING: RwLock<bool> = RwLock::new(false);
 
@@ -48,32 +50,27 @@ pub(crate) trait Gatherer: Send + Sync {
 pub(crate) struct Alarm {
     /// When the oldest gathered launch came; zero if there is none.
     since: AtomicU64,
-    /// It was set since the last tick.
-    active: AtomicBool,
+    /// When the newest came.
+    latest: AtomicU64,
     watched: AtomicBool,
     /// A job to issue the work is on its way.
     ringing: AtomicBool,
 }
 
-struct Watched {
-    gatherer: Weak<dyn Gatherer>,
-    idle_ticks: u32,
-}
-
 /// The ticker runs exactly while this is not empty.
-static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
+static WATCHED: Mutex<Vec<Weak<dyn Gatherer>>> = Mutex::new(Vec::new());
 
 impl Alarm {
-    /// Says when the oldest work that is still gathered came. Calls for one alarm do not overlap.
+    /// Says when the oldest work that is still gathered came, and when the newest. Calls for one
+    /// alarm do not overlap.
     #[inline]
-    pub fn set(&self, since: Option<u64>, owner: &Arc<impl Gatherer + 'static>) {
-        if self.since.load(SeqCst) == since.unwrap_or(0) {
-            return;
-        }
-        self.since.store(since.unwrap_or(0), SeqCst);
+    pub fn set(&self, since: Option<u64>, latest: u64, owner: &Arc<impl Gatherer + 'static>) {
         if since.is_some() {
-            self.active.store(true, std::sync::atomic::Ordering::Relaxed);
-            if !self.watched.load(SeqCst) && !self.watched.swap(true, SeqCst) {
+            self.latest.store(latest, Relaxed);
+        }
+        if self.since.load(Relaxed) != since.unwrap_or(0) {
+            self.since.store(since.unwrap_or(0), SeqCst);
+            if since.is_some() && !self.watched.load(SeqCst) && !self.watched.swap(true, SeqCst) {
                 watch(Arc::downgrade(owner) as _);
             }
         }
@@ -87,7 +84,7 @@ impl Alarm {
 #[cold]
 fn watch(gatherer: Weak<dyn Gatherer>) {
     let mut watched = WATCHED.lock();
-    watched.push(Watched { gatherer, idle_ticks: 0 });
+    watched.push(gatherer);
     if watched.len() == 1 {
         blocking::unblock(tick_while_needed).detach();
     }
@@ -97,36 +94,29 @@ fn tick_while_needed() {
     loop {
         std::thread::sleep(TICK);
         let mut watched = WATCHED.lock();
-        watched.retain_mut(Watched::tick);
+        watched.retain(|gatherer| gatherer.upgrade().is_some_and(tick));
         if watched.is_empty() {
             return;
         }
     }
 }
 
-impl Watched {
-    /// Returns whether to go on watching.
-    fn tick(&mut self) -> bool {
-        let Some(gatherer) = self.gatherer.upgrade() else { return false };
-        let alarm = gatherer.alarm();
-        let since = alarm.since.load(SeqCst);
-        let active = alarm.active.swap(false, SeqCst) || since != 0;
-        self.idle_ticks = if active { 0 } else { self.idle_ticks + 1 };
-        if self.idle_ticks > IDLE_TICKS {
-            alarm.watched.store(false, SeqCst);
-            // Work that came just now may have seen the queue as still watched.
-            return alarm.since.load(SeqCst) != 0 && !alarm.watched.swap(true, SeqCst);
-        }
-        if since != 0
-            && Timestamps::host_now() >= since + PATIENCE
-            && !alarm.ringing.swap(true, SeqCst)
-        {
-            // Not on this thread: a full stream makes the driver block, and other queues must go on.
-            spawn(move || {
-                gatherer.issue();
-                gatherer.alarm().ringing.store(false, SeqCst);
-            });
-        }
-        true
+/// Returns whether to go on watching.
+fn tick(gatherer: Arc<dyn Gatherer>) -> bool {
+    let (alarm, now) = (gatherer.alarm(), Timestamps::host_now());
+    let (since, latest) = (alarm.since.load(SeqCst), alarm.latest.load(Relaxed));
+    if since == 0 && now > latest + IDLE {
+        alarm.watched.store(false, SeqCst);
+        // Work that came just now may have seen the queue as still watched.
+        return alarm.since.load(SeqCst) != 0 && !alarm.watched.swap(true, SeqCst);
     }
+    let overdue = since != 0 && (now >= latest + QUIET || now >= since + PATIENCE);
+    if overdue && !alarm.ringing.swap(true, SeqCst) {
+        // Not on this thread: a full stream makes the driver block, and other queues must go on.
+        spawn(move || {
+            gatherer.issue();
+            gatherer.alarm().ringing.store(false, SeqCst);
+        });
+    }
+    true
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use storage::Storage;
 
 use crate::backend::{Buffers, Command, Memory};
-use crate::handle::{Handle, State, object};
+use crate::handle::{Handle, object, recycled};
 use crate::{
     Access, Arg, Context, Device, Feature, MemFlags, Operand, Result, Slice, device_info, ensure,
 };
@@ -52,7 +52,7 @@ pub enum HostData {
     Use(*mut c_void),
 }
 
-impl State for BufferState {}
+recycled!(BufferState);
 
 impl Drop for BufferState {
     #[inline]
@@ -209,7 +209,7 @@ impl Buffer {
         let device = self.context().index_of(device)?;
         let _migration = self.migrates().then(|| self.context().0.migration.lock());
         self.prepare(device, self.kernel_access(Access::Write))?;
-        Ok(self.memory(device).raw())
+        Ok(self.argument(device).raw())
     }
 
     /// The buffer that has the storage, and where this one starts in it.
@@ -265,14 +265,19 @@ impl Buffer {
     }
 
     /// Its first byte as `device` sees it, once it is prepared there.
+    ///
+    /// A window's is a place in its parent, since some drivers ignore a sub-buffer's origin in fills.
     #[inline]
     pub(crate) fn memory(&self, device: usize) -> Memory {
-        match &self.0.contents {
-            Contents::Own(storage) => storage.memory(device),
-            Contents::Window { native: Some(buffer), .. } => {
-                Memory::Native { buffer: *buffer, offset: 0 }
-            }
-            Contents::Window { root, offset, .. } => root.memory(device).offset(*offset),
+        self.storage().memory(device).offset(self.root().1)
+    }
+
+    /// The same with no offset, as kernels and interop callers need it.
+    #[inline]
+    pub(crate) fn argument(&self, device: usize) -> Memory {
+        match self.0.contents {
+            Contents::Window { native: Some(buffer), .. } => Memory::Native { buffer, offset: 0 },
+            _ => self.memory(device),
         }
     }
 }

@@ -46,9 +46,15 @@ fn add_defaults(info: &mut Table) {
         IMAGE3D_MAX_DEPTH,
         IMAGE_MAX_BUFFER_SIZE,
         IMAGE_MAX_ARRAY_SIZE,
+        MAX_IMAGE_LINEAR_WIDTH_EXP,
+        MAX_IMAGE_LINEAR_HEIGHT_EXP,
+        MAX_IMAGE_LINEAR_PITCH_EXP,
     ] {
         info.set(query, 0);
     }
+    info.set(IMAGE_PITCH_ALIGN_EXP, 0);
+    info.set(MIPMAP_MAX_ANISOTROPY_EXP, 0);
+    info.set(_2D_BLOCK_ARRAY_CAPABILITIES_EXP, Default::default());
     info.set(ENDIAN_LITTLE, cfg!(target_endian = "little"));
     info.set(ADDRESS_BITS, usize::BITS);
     info.set(PROFILE, "FULL_PROFILE".into());

@@ -76,9 +76,7 @@ impl Submission<'_> {
             Operand::Buffer(buffer, offset) => {
                 buffer.check_range(offset, size)?;
                 self.use_buffer(buffer, access)?;
-                // Not a native window, whose origin some drivers forget.
-                let (root, start) = buffer.root();
-                Ok(root.memory(self.queue.0.device).offset(start + offset))
+                Ok(buffer.memory(self.queue.0.device).offset(offset))
             }
         }
     }

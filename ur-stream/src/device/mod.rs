@@ -2,6 +2,7 @@
 
 mod answers;
 mod clock;
+mod crew;
 mod gpu;
 mod staging;
 

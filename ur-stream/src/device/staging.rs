@@ -4,31 +4,20 @@
 //! several times slower than the bus. Here several threads each keep two stages busy.
 
 use std::ptr;
-use std::sync::LazyLock;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
-use ur_core::Result;
 use ur_core::backend::MemoryKind;
+use ur_core::{Error, Result};
 
 use super::Gpu;
+use super::crew::Crew;
 use crate::driver::{Event, Stream};
 
 const STAGE_SIZE: usize = 2 << 20;
 const SMALLEST_PIECE: usize = 256 << 10;
-const MOST_WORKERS: usize = 8;
-
-/// The threads beside the caller's; `None` if the machine has too few cores to gain.
-static HELPERS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = Some(cores.min(MOST_WORKERS) - 1).filter(|&threads| threads > 0)?;
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .thread_name(|_| "ur staging".into())
-        .build()
-        .ok()
-});
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -37,14 +26,18 @@ pub(crate) enum Direction {
 }
 
 /// Pinned memory, and the event of the last transfer that used it.
+#[derive(Clone, Copy)]
 struct Stage {
     address: usize,
     event: Event,
 }
 
-/// A pair of stages for each worker: at most 32 MiB a device, allocated as copies need them.
 #[derive(Default)]
-pub(crate) struct Staging(Mutex<Vec<[Stage; 2]>>);
+pub(crate) struct Staging {
+    /// A pair for each worker: at most 32 MiB a device, allocated as copies need them.
+    pairs: Mutex<Vec<[Stage; 2]>>,
+    crew: Crew,
+}
 
 struct Job {
     gpu: &'static Gpu,
@@ -55,6 +48,8 @@ struct Job {
     size: usize,
     piece: usize,
     next: AtomicUsize,
+    pairs: Vec<[Stage; 2]>,
+    failure: Mutex<Option<Error>>,
 }
 
 impl Staging {
@@ -67,38 +62,41 @@ impl Staging {
     /// # Safety
     /// The device is current, and both ranges are valid and ready to be copied.
     pub unsafe fn copy(
-        &self,
+        &'static self,
         gpu: &'static Gpu,
         stream: Stream,
         direction: Direction,
         (host, device, size): (usize, usize, usize),
     ) -> Result<bool> {
-        let (Some(helpers), Some(mut pairs)) = (&*HELPERS, self.0.try_lock()) else {
+        let workers = (size / SMALLEST_PIECE).min(Crew::most_workers());
+        let Some(mut pairs) = self.pairs.try_lock().filter(|_| workers > 1) else {
             return Ok(false);
         };
-        let workers = (size / SMALLEST_PIECE).clamp(1, helpers.current_num_threads() + 1);
         while pairs.len() < workers {
             // SAFETY: the device is current.
             let Ok(pair) = (unsafe { new_pair(gpu) }) else { return Ok(false) };
             pairs.push(pair);
         }
-        let piece = (size / (workers * 4)).next_multiple_of(4096).clamp(SMALLEST_PIECE, STAGE_SIZE);
-        let job =
-            Job { gpu, stream, direction, host, device, size, piece, next: AtomicUsize::new(0) };
-        let failure = Mutex::new(None);
-        let work = |pair| {
-            // SAFETY: the caller vouches for the ranges, and each worker has its own pair.
-            if let Err(error) = gpu.with(|_| unsafe { job.work(pair) }) {
-                *failure.lock() = Some(error);
-            }
-        };
-        helpers.in_place_scope(|scope| {
-            for pair in &pairs[1..workers] {
-                scope.spawn(|_| work(pair));
-            }
-            work(&pairs[0]);
+        let job = Arc::new(Job {
+            gpu,
+            stream,
+            direction,
+            host,
+            device,
+            size,
+            piece: (size / (workers * 4)).next_multiple_of(4096).clamp(SMALLEST_PIECE, STAGE_SIZE),
+            next: AtomicUsize::new(0),
+            pairs: pairs.clone(),
+            failure: Mutex::new(None),
         });
-        failure.into_inner().map_or(Ok(true), Err)
+        let shared = Arc::clone(&job);
+        self.crew.run(workers, move |seat| {
+            // SAFETY: the caller vouches for the ranges, and each seat has its own pair.
+            if let Err(error) = gpu.with(|_| unsafe { shared.work(&shared.pairs[seat]) }) {
+                *shared.failure.lock() = Some(error);
+            }
+        });
+        job.failure.lock().take().map_or(Ok(true), Err)
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) struct Lane {
     pub batch: Batch,
     /// When the first launch of the batch came.
     pub gathered_at: u64,
-    /// The batch is issued when it has this many launches.
+    /// How many launches the batch may hold; 1 while the lane is known to be idle.
     pub quota: usize,
     /// How many commands the driver has been given.
     issued: u64,

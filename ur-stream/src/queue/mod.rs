@@ -4,6 +4,7 @@ mod batch;
 mod chains;
 mod lane;
 mod marks;
+mod pacing;
 mod state;
 mod submit;
 mod transfers;
@@ -49,7 +50,7 @@ struct Locked<'a>(MutexGuard<'a, State>, &'a Arc<Shared>);
 impl Locked<'_> {
     #[inline]
     fn set_alarm(&self) {
-        self.1.alarm.set(self.0.gathered_since(), self.1);
+        self.1.alarm.set(self.0.gathered_since(), self.0.last_submission, self.1);
     }
 
     fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use ur_core::backend::Ticket;
 use ur_core::{Error, Result, Timestamps};
 
-use super::chains::LONGEST;
 use super::lane::Lane;
 use super::marks::{MarkId, Timing};
 use crate::device::{Anchor, Gpu};
@@ -13,9 +12,6 @@ use crate::driver::{Event, Stream, StreamKind};
 
 /// The streams of an out-of-order queue: as many as a device has hardware queues by default.
 pub(super) const MOST_LANES: usize = 8;
-
-/// Launches closer together than this many nanoseconds come faster than the driver takes them.
-const BURST_GAP: u64 = 5_000;
 
 /// A mark in a lane, which is what a ticket names.
 #[derive(Clone, Copy)]
@@ -39,15 +35,15 @@ impl From<Ticket> for Point {
 }
 
 pub(super) struct State {
-    gpu: &'static Gpu,
+    pub gpu: &'static Gpu,
     pub lanes: Vec<Lane>,
     /// `None` if the only lane is the default stream.
     kind: Option<StreamKind>,
     most_lanes: usize,
     turn: usize,
     barrier: Option<Point>,
-    /// When the last command was submitted; zero if the caller has waited since.
-    last_submission: u64,
+    /// When the last command was submitted.
+    pub last_submission: u64,
     /// Others can put work on the first lane's stream, or wait for it.
     pub exposed: bool,
     anchor: Option<Arc<Anchor>>,
@@ -166,48 +162,6 @@ impl State {
             anchor: Arc::clone(anchor),
             start: None,
         })
-    }
-
-    /// Whether a command that comes at `now` is part of a burst.
-    #[inline]
-    pub fn is_bursting(&self, now: u64) -> bool {
-        self.last_submission != 0 && now < self.last_submission + BURST_GAP
-    }
-
-    /// Notes that a caller's submission is over.
-    pub fn note_submission(&mut self) {
-        self.last_submission = Timestamps::host_now();
-    }
-
-    /// Decides about the launch that was just added to a lane's batch: it waits for more, or the
-    /// batch goes to the driver. The quota doubles through a burst, so the device is never left
-    /// idle for longer than the work that it already has took to submit.
-    #[inline]
-    pub fn pace(&mut self, index: usize) -> Result<()> {
-        let gathers = self.lanes[index].chains.is_some();
-        let now = if gathers { Timestamps::host_now() } else { 0 };
-        let bursting = gathers && self.is_bursting(now);
-        let lane = &mut self.lanes[index];
-        let gathered = lane.batch.nodes.len();
-        if !bursting {
-            lane.quota = 1;
-        }
-        if gathered < lane.quota {
-            if gathered == 1 {
-                lane.gathered_at = now;
-            }
-            self.last_submission = now;
-            return Ok(());
-        }
-        let _current = self.gpu.enter()?;
-        lane.quota = (lane.quota * 2).min(LONGEST);
-        // A launch that goes alone can have its own error.
-        let outcome = if gathered == 1 { lane.issue(Lane::launch_run) } else { Ok(()) };
-        lane.flush();
-        if gathers {
-            self.note_submission();
-        }
-        outcome
     }
 
     /// When the oldest launch that is still gathered came.

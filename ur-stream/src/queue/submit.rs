@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 use ur_core::backend::{Command, Launch, Ticket, downcast};
-use ur_core::{Event, QueueFlags, Result, Timestamps};
+use ur_core::{Event, QueueFlags, Result};
 
 use super::lane::Lane;
+use super::pacing::Pace;
 use super::state::{Point, State};
 use super::{Locked, Queue};
 use crate::driver::{self, Stream};
@@ -105,10 +106,8 @@ impl Placed<'_> {
     }
 
     /// Whether a kernel would now be gathered with others.
-    pub fn would_gather(&mut self) -> bool {
-        self.lane().chains.is_some()
-            && self.lane().quota > 1
-            && self.state.is_bursting(Timestamps::host_now())
+    pub fn would_gather(&self) -> bool {
+        self.state.gathering(self.lane).is_some()
     }
 
     #[inline]
@@ -116,16 +115,18 @@ impl Placed<'_> {
         let kernel: &Kernel = downcast(launch.kernel)?;
         let (cooperative, cluster) = (launch.options.cooperative, launch.options.cluster);
         let alone = cooperative || cluster.is_some();
-        if alone {
-            self.state.flush()?;
-        }
+        let pace = if alone {
+            self.state.flush().map(|()| Pace::Issue)
+        } else {
+            self.state.pace(self.lane)
+        }?;
         let batch = &mut self.lane().batch;
         let first = batch.begin();
         let (function, geometry) =
             kernel.lay_out(launch, |argument| batch.push_argument(argument))?;
         batch.end(first, function, geometry);
         if !alone {
-            return self.issue(State::pace);
+            return self.issue(|state, lane| state.proceed(lane, pace));
         }
         let gpu = self.queue.gpu;
         self.issue(|state, lane| {
@@ -141,11 +142,12 @@ impl Placed<'_> {
     }
 
     pub fn launch_helper(mut self, call: &HelperCall<'_>) -> Result<Ticket> {
+        let pace = self.state.pace(self.lane)?;
         let batch = &mut self.lane().batch;
         let first = batch.begin();
         call.arguments().for_each(|argument| batch.push_argument(argument));
         batch.end(first, call.function, call.geometry);
-        self.issue(State::pace)
+        self.issue(|state, lane| state.proceed(lane, pace))
     }
 
     /// Marks the launch that was just added to the batch, and lets `go` decide when it is issued.

@@ -21,7 +21,7 @@ impl Queue {
     /// Both ranges stay valid until the copy completes.
     pub(super) unsafe fn copy(
         &self,
-        mut placed: Placed<'_>,
+        placed: Placed<'_>,
         to: usize,
         from: usize,
         size: usize,
