@@ -10,7 +10,7 @@ use crate::*;
 fn queries_follow_the_runtime_and_take_nothing_from_a_device() {
     isolated(with_test_library, |_| {
         let [first, second] = &devices()[..] else { panic!("there should be two") };
-        assert_eq!([first.name(), second.name()], ["HIP test device", "AMD gfx1100"]);
+        assert_eq!([first.name(), second.name()], ["HIP test device", "Second HIP test device"]);
         assert_eq!(first.info(VERSION).unwrap(), "gfx90a");
         assert_eq!(first.capabilities().facts().architecture, "gfx90a:sramecc+:xnack-");
         assert_eq!(first.info(DRIVER_VERSION).unwrap(), "HIP 7.0.51831");
@@ -23,6 +23,13 @@ fn queries_follow_the_runtime_and_take_nothing_from_a_device() {
         assert_eq!(first.select_binary(&["hip_source", "spir64", "amdgcn"]).unwrap(), 2);
         assert!(first.has(Feature::UsmShared) && !first.has(Feature::ProgramLink));
         assert_eq!([c"hipMalloc", c"hipStream", c"hipModule", c"hipSetDevice"].map(calls), [0; 4]);
+    });
+}
+
+#[test]
+fn a_board_without_a_name_is_called_after_its_architecture() {
+    isolated(with("UR_TEST_HIP_DEVICES", "gfx90a,gfx90a,gfx1201"), |_| {
+        assert_eq!(devices()[2].name(), "AMD gfx1201");
     });
 }
 

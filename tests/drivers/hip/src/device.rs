@@ -73,8 +73,9 @@ fn properties(device: usize) -> hipDeviceProp_tR0600 {
         // SAFETY: it is integers and raw pointers.
         ..unsafe { std::mem::zeroed() }
     };
-    // Real boards may have no name.
-    write(&mut properties.name, if device == 0 { "HIP test device" } else { "" });
+    // Real boards may have no name, and so has any third one here.
+    let names = ["HIP test device", "Second HIP test device"];
+    write(&mut properties.name, names.get(device).unwrap_or(&""));
     write(&mut properties.gcnArchName, architecture);
     properties
 }
