@@ -35,9 +35,12 @@ mod needs;
 mod resolve;
 pub mod rules;
 mod schema;
+#[path = "generated/unimplemented.rs"]
+mod unimplemented;
 mod why;
 
 pub use answer::{Answer, Flags};
+pub use needs::is_implemented;
 pub use resolve::{Capabilities, USER_RULES_VARIABLE, UserRules, resolve, resolve_with};
 pub use rules::RuleFile;
 pub use schema::error::{Error, unknown_name};

@@ -2,13 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use crate::unimplemented::UNIMPLEMENTED;
 use crate::{Capabilities, Feature, Need};
+
+/// Whether the runtime has code for a function of the C API. The others always refuse.
+pub fn is_implemented(entry_point: &str) -> bool {
+    !UNIMPLEMENTED.iter().any(|name| name.eq_ignore_ascii_case(entry_point))
+}
 
 impl Need {
     /// Why a device does not meet the need, or `None` if it does.
     ///
-    /// An entry point is met unless a feature that the device lacks gates it: the core serves the
-    /// others on every backend. A device query is met unless it is among the `unanswered` ones.
+    /// An entry point is met if the runtime implements it and the device has the features that gate
+    /// it. A device query is met unless it is among the `unanswered` ones.
     pub fn unmet_because(
         &self,
         device: &Capabilities,
@@ -16,6 +22,9 @@ impl Need {
     ) -> Option<String> {
         let features = match self {
             Self::Feature(feature) => vec![*feature],
+            Self::EntryPoint(name) if !is_implemented(name) => {
+                return Some("the runtime does not implement this entry point".to_owned());
+            }
             Self::EntryPoint(name) => Feature::gating(name).collect(),
             Self::Info(name) if unanswered.contains(name) => {
                 return Some("the device does not answer this query".to_owned());

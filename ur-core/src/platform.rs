@@ -7,7 +7,7 @@ use ur_sys::{AdapterHandle, InfoValue, PlatformInfo, Query, platform_info};
 
 use crate::backend::{self, InfoTable};
 use crate::handle::{Handle, State, object};
-use crate::{Adapter, Device, Object, Result, ensure, info, process};
+use crate::{Adapter, Device, Feature, Object, Result, ensure, info, process};
 
 object! {
     /// Devices of one driver that can share a context. It lives as long as the process.
@@ -92,6 +92,7 @@ impl Platform {
 
     /// The driver's handle.
     pub fn native_handle(&self) -> Result<usize> {
+        self.devices()?.iter().try_for_each(|device| device.require(Feature::NativeHandles))?;
         self.0.backend.native_handle()
     }
 

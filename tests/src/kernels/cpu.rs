@@ -1,6 +1,6 @@
 //! The kernels of `tests/kernels` for the built-in CPU.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use ur_runtime::cpu::{Group, Module};
 
@@ -118,6 +118,25 @@ pub(super) fn module(name: &str) -> Module {
         }),
         // Rust has resolved the call already, so the callee is empty.
         "caller" => module.kernel("call", 1, |group| update(group, |_, value| 3 * value)),
+        "fp64" => module.kernel("add_doubles", 1, |group| {
+            // SAFETY: the tests pass two values.
+            unsafe { *group.pointer::<f64>(0) += *group.pointer::<f64>(0).add(1) }
+        }),
+        "atomic64" => module.kernel("add_and_raise", 1, |group| {
+            // SAFETY: the tests pass three values.
+            let [sum, step, most] = unsafe { &*group.pointer::<[AtomicU64; 3]>(0) };
+            let step = step.load(Ordering::Relaxed);
+            for item in group.items() {
+                sum.fetch_add(step, Ordering::Relaxed);
+                most.fetch_max(step + item.global[0] as u64, Ordering::Relaxed);
+            }
+        }),
+        "assert" => module.kernel("double_if_small", 1, |group| {
+            update(group, |_, small| {
+                assert!(small < 100);
+                2 * small
+            });
+        }),
         _ => module,
     }
 }

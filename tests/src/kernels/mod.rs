@@ -31,8 +31,20 @@ pub const MAIN: Source = source!("main");
 pub const VARIABLE: Source = source!("variable");
 pub const CALLER: Source = source!("caller");
 pub const CALLEE: Source = source!("callee");
+pub const FP16: Source = source!("fp16");
+pub const FP64: Source = source!("fp64");
+pub const ATOMIC64: Source = source!("atomic64");
+pub const SUB_GROUPS: Source = source!("sub_groups");
+pub const ASSERT: Source = source!("assert");
 
 pub const CONSTANT_SPIRV: &[u8] = include_bytes!("../../kernels/generated/constant.spv");
+pub const BFLOAT16_SPIRV: &[u8] = include_bytes!("../../kernels/generated/bfloat16.spv");
+pub const ESIMD_SPIRV: &[u8] = include_bytes!("../../kernels/generated/esimd.spv");
+pub const SUB_GROUP_CLOCK_SPIRV: &[u8] =
+    include_bytes!("../../kernels/generated/clock_sub_group.spv");
+pub const WORK_GROUP_CLOCK_SPIRV: &[u8] =
+    include_bytes!("../../kernels/generated/clock_work_group.spv");
+pub const DEVICE_CLOCK_SPIRV: &[u8] = include_bytes!("../../kernels/generated/clock_device.spv");
 pub const VARIABLE_CUBIN: &[u8] = include_bytes!("../../kernels/generated/variable.sm_90.cubin");
 pub const VARIABLE_FATBIN: &[u8] = include_bytes!("../../kernels/generated/variable.fatbin");
 
@@ -45,8 +57,13 @@ pub struct Sample {
     pub small: [u16; 2],
 }
 
+/// The error's message on a device that has only memory.
+pub const NO_KERNELS: &str = "the device runs no kernels";
+
 /// The target of the images that the tests give a device.
 pub fn target(device: &Device) -> Result<&'static str> {
+    let takes_none = device.backend().binary_targets().is_empty();
+    ur_runtime::ensure!(!takes_none, ERROR_INVALID_BINARY, "{NO_KERNELS}");
     let targets = ["ur_cpu", "nvptx64", "spir64", "opencl_c", "hip_source"];
     device.select_binary(&targets).map(|index| targets[index])
 }

@@ -114,7 +114,7 @@ pub fn launch_with_stored_arguments(queue: &Queue, add: &Kernel, counter: Arg<'_
     }
 }
 
-fn last_error(rig: &Rig) -> String {
+pub fn last_error(rig: &Rig) -> String {
     let (mut message, adapter) = (null(), AdapterHandle(rig.device.platform().adapter().as_raw()));
     // SAFETY: the handle is alive, and the message is read before this thread's next error.
     unsafe {

@@ -18,6 +18,7 @@ mod allocations;
 mod buffers;
 mod c_api;
 mod devices;
+mod features;
 mod launches;
 mod ordering;
 mod profiling;
@@ -28,10 +29,11 @@ mod streams;
 mod transfers;
 mod usm;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use rig::{Outcome, Rig};
 use ur_runtime::sys::platform_info;
 use ur_runtime::{Device, Feature};
+use ur_tests::kernels::NO_KERNELS;
 
 pub struct Test {
     name: &'static str,
@@ -52,6 +54,10 @@ const MODULES: &[&[Test]] = &[
     streams::TESTS,
     allocations::TESTS,
     c_api::TESTS,
+    features::TESTS,
+    features::gates::TESTS,
+    features::kernels::TESTS,
+    features::devices::TESTS,
 ];
 
 fn expected_platforms_are_found(devices: &[Device]) -> Outcome {
@@ -67,8 +73,21 @@ fn expected_platforms_are_found(devices: &[Device]) -> Outcome {
     Ok(())
 }
 
+/// What the names of a device's tests begin with.
+fn label(device: &Device) -> String {
+    let adapter = device.platform().adapter();
+    let number = adapter.devices().position(|other| other == device).unwrap_or_default();
+    format!("{}:{number}", adapter.name())
+}
+
 fn trial(name: String, run: impl FnOnce() -> Outcome + Send + 'static) -> Trial {
-    Trial::test(name, || run().map_err(|error| format!("{error:?}").into()))
+    Trial::ignorable_test(name, || match run() {
+        Ok(()) => Ok(Completion::Completed),
+        Err(error) if error.to_string().contains(NO_KERNELS) => {
+            Ok(Completion::ignored_with(NO_KERNELS))
+        }
+        Err(error) => Err(format!("{error:?}").into()),
+    })
 }
 
 fn main() -> anyhow::Result<std::process::ExitCode> {
@@ -80,10 +99,8 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
         expected_platforms_are_found(&found)
     })];
     for device in &devices {
-        let adapter = device.platform().adapter();
-        let number = adapter.devices().position(|other| other == device).unwrap_or_default();
         for test in MODULES.iter().copied().flatten() {
-            let name = test.name.replacen("suite", &format!("{}:{number}", adapter.name()), 1);
+            let name = test.name.replacen("suite", &label(device), 1);
             let lacking = !test.needs.iter().all(|&feature| device.has(feature));
             let device = device.clone();
             trials.push(

@@ -102,7 +102,9 @@ fn events_describe_their_commands(rig: &Rig) -> Outcome {
             (event.command(), event.queue(), event.status()?),
             (command, &rig.queue, EventStatus::COMPLETE)
         );
-        refused(event.times(), ResultCode::ERROR_PROFILING_INFO_NOT_AVAILABLE);
+        if rig.device.has(ur_runtime::Feature::Profiling) {
+            refused(event.times(), ResultCode::ERROR_PROFILING_INFO_NOT_AVAILABLE);
+        }
     }
     Ok(())
 }

@@ -64,6 +64,11 @@ impl Rig {
         Queue::new(&self.context, &self.device, flags)
     }
 
+    /// False for a device that has only memory.
+    pub fn runs_kernels(&self) -> bool {
+        !self.device.backend().binary_targets().is_empty()
+    }
+
     /// A kernel of `tests/kernels/main.c`.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         if self.program.get().is_none() {
@@ -100,7 +105,8 @@ impl Rig {
         };
         takes(1)?;
         let mut rounds = 1 << 14;
-        while rounds < 1 << 30 && takes(rounds)? < Duration::from_millis(10) {
+        while takes(rounds)? < Duration::from_millis(10) {
+            assert!(rounds < 1 << 30, "the busy kernel takes no time");
             rounds *= 4;
         }
         Ok(rounds)

@@ -25,12 +25,6 @@ fn record_panic(payload: Box<dyn Any + Send>) -> ResultCode {
         .unwrap_or(ResultCode::ERROR_UNKNOWN)
 }
 
-/// The answer of a function that has no implementation.
-#[cold]
-pub(crate) fn unsupported(function: &str) -> Error {
-    Error::new(ResultCode::ERROR_UNSUPPORTED_FEATURE, format!("{function} is not supported"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -38,7 +32,10 @@ mod tests {
     #[test]
     fn errors_and_panics_become_codes() {
         assert_eq!(guard(|| Ok(())), ResultCode::SUCCESS);
-        assert_eq!(guard(|| Err(unsupported("urThis"))), ResultCode::ERROR_UNSUPPORTED_FEATURE);
+        assert_eq!(
+            guard(|| Err(Error::unsupported("this"))),
+            ResultCode::ERROR_UNSUPPORTED_FEATURE
+        );
         assert_eq!(guard(|| panic!("on purpose")), ResultCode::ERROR_UNKNOWN);
     }
 }

@@ -70,7 +70,7 @@ fn trait_name(section: &Section) -> String {
     format!("{}Calls", section.name.to_upper_camel_case())
 }
 
-fn method_name(api: &Api, function: &Function) -> String {
+pub fn method_name(api: &Api, function: &Function) -> String {
     names::function_name(&function.name) + &api.variant_suffix(function)
 }
 
@@ -78,12 +78,30 @@ fn method(api: &Api, function: &Function) -> String {
     let lowering = Lowering::new(api, function);
     let params = list(lowering.arguments.iter().map(|a| format!("{}: {}", a.name, a.ty)));
     format!(
-        "{}{}fn {}({params}) -> Result<()> {{ Err(unsupported({:?})) }}\n",
+        "{}{}fn {}({params}) -> Result<()> {{ Err(unsupported({:?}, {})) }}\n",
         doc_comment(function),
         if lowering.is_unsafe() { "unsafe " } else { "" },
         method_name(api, function),
         function.name,
+        devices(&lowering),
     )
+}
+
+/// An expression for the devices that a method's arguments concern.
+fn devices(lowering: &Lowering) -> String {
+    let ways = [
+        ("&Device", "std::slice::from_ref(#)"),
+        ("&Queue", "std::slice::from_ref(#.device())"),
+        ("&Event", "std::slice::from_ref(#.queue().device())"),
+        ("&Context", "#.devices()"),
+        ("&Buffer", "#.context().devices()"),
+        ("&Kernel", "#.program().context().devices()"),
+    ];
+    let found = ways.into_iter().find_map(|(ty, way)| {
+        let argument = lowering.arguments.iter().find(|argument| argument.ty == ty)?;
+        Some(way.replace('#', &argument.name))
+    });
+    found.unwrap_or_else(|| "&[]".to_owned())
 }
 
 /// The function's entry point, then one for each release that numbers its arguments differently.

@@ -1,6 +1,7 @@
 //! `cargo xtask gen`: everything that is written from the description in `api/`.
 
 mod abi;
+mod coverage;
 mod facts;
 mod header;
 mod lowering;
@@ -27,6 +28,8 @@ const FOLDERS: &[&str] = &[
     "ur-abi/src/generated",
     "ur-abi/exports/generated",
     "ur-abi/tests/abi/generated",
+    "capabilities/src/generated",
+    "tests/tests/suite/generated",
     "include/generated",
     "docs/api",
 ];
@@ -51,9 +54,15 @@ impl Files {
 /// The text of each generated file, before rustfmt, by its path in the repository.
 pub fn files(api: &Api) -> BTreeMap<PathBuf, String> {
     let mut files = Files::default();
-    for write in
-        [sys::write, abi::write, tables::write, header::write, reference::write, facts::write]
-    {
+    for write in [
+        sys::write,
+        abi::write,
+        tables::write,
+        header::write,
+        reference::write,
+        facts::write,
+        coverage::write,
+    ] {
         write(api, &mut files);
     }
 

@@ -40,6 +40,7 @@ pub struct Function {
     parameters: Vec<usize>,
     largest_block: u32,
     static_shared: usize,
+    wavefront: usize,
 }
 
 static MODULES: Handles<Module> = Handles::new("module");
@@ -86,6 +87,7 @@ impl Call {
             group_size: block.map(|side| side as usize),
             arguments: function.parameters.iter().enumerate().map(capture).collect(),
             variables: variables.map(|(name, place)| (name.clone(), place.0)).collect(),
+            sub_group_size: function.wavefront,
             ..Launch::default()
         };
         Ok(Self { function: handle as usize, launch, shared })
@@ -173,6 +175,7 @@ fn load(image: &[u8]) -> Outcome<Module> {
                 .collect(),
             largest_block: number(&kernel[".max_flat_workgroup_size"]) as u32,
             static_shared: number(&kernel[".group_segment_fixed_size"]) as usize,
+            wavefront: number(&kernel[".wavefront_size"]) as usize,
         });
         (name, handle as usize)
     };

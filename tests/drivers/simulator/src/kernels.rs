@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytemuck::Pod;
@@ -30,6 +30,7 @@ pub struct Launch {
     pub groups: [usize; 3],
     pub group_size: [usize; 3],
     pub offset: [usize; 3],
+    pub sub_group_size: usize,
     pub arguments: Vec<Argument>,
     /// The address of each of the program's variables.
     pub variables: BTreeMap<String, usize>,
@@ -147,6 +148,33 @@ impl Launch {
                 self.update(&Array::at(self.variables["tally"]), |old, _| old.wrapping_add(amount));
             }
             "constant_value" => self.array(0).set(0, self.constants[&5] as u32),
+            "add_halves" => {
+                let values = self.array::<half::f16>(0);
+                values.set(0, values.get(0) + values.get(1));
+            }
+            "add_doubles" => {
+                let values = self.array::<f64>(0);
+                values.set(0, values.get(0) + values.get(1));
+            }
+            "add_and_raise" => {
+                let values = self.array::<u64>(0);
+                // SAFETY: the places are aligned, and in a block that `values` keeps alive.
+                let [sum, most] = [0, 2].map(|at| unsafe { AtomicU64::from_ptr(values.place(at)) });
+                for [x, ..] in self.items() {
+                    sum.fetch_add(values.get(1), Ordering::Relaxed);
+                    most.fetch_max(values.get(1) + x as u64, Ordering::Relaxed);
+                }
+            }
+            "follow_leader" => {
+                let data = self.array(0);
+                self.update(&data, |_, x| {
+                    data.get(x - x % self.group_size[0] % self.sub_group_size)
+                });
+            }
+            "double_if_small" => self.update(&self.array(0), |small, _| {
+                require!(small < 100, "the assertion small < 100 failed");
+                2 * small
+            }),
             _ => violation!("the simulator has no kernel {name}"),
         }
     }

@@ -11,17 +11,17 @@ use crate::marshal::*;
 pub trait AdapterCalls {
     /// Lists the adapters, adding a reference to each one returned. (`urAdapterGet`)
     fn adapter_get(adapters: OutList<'_, Adapter>) -> Result<()> {
-        Err(unsupported("urAdapterGet"))
+        Err(unsupported("urAdapterGet", &[]))
     }
 
     /// Drops a reference to an adapter. (`urAdapterRelease`)
     fn adapter_release(adapter: Adapter) -> Result<()> {
-        Err(unsupported("urAdapterRelease"))
+        Err(unsupported("urAdapterRelease", &[]))
     }
 
     /// Adds a reference to an adapter. (`urAdapterRetain`)
     fn adapter_retain(adapter: &Adapter) -> Result<()> {
-        Err(unsupported("urAdapterRetain"))
+        Err(unsupported("urAdapterRetain", &[]))
     }
 
     /// Explains the calling thread's last failure. (`urAdapterGetLastError`)
@@ -30,7 +30,7 @@ pub trait AdapterCalls {
         message: Out<'_, *const c_char>,
         error: Out<'_, i32>,
     ) -> Result<()> {
-        Err(unsupported("urAdapterGetLastError"))
+        Err(unsupported("urAdapterGetLastError", &[]))
     }
 
     /// Answers a query about an adapter. (`urAdapterGetInfo`)
@@ -39,7 +39,7 @@ pub trait AdapterCalls {
         prop_name: AdapterInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urAdapterGetInfo"))
+        Err(unsupported("urAdapterGetInfo", &[]))
     }
 
     /// Sends the adapter's log messages to a function. (`urAdapterSetLoggerCallback`)
@@ -49,11 +49,11 @@ pub trait AdapterCalls {
         user_data: *mut c_void,
         level: LoggerLevel,
     ) -> Result<()> {
-        Err(unsupported("urAdapterSetLoggerCallback"))
+        Err(unsupported("urAdapterSetLoggerCallback", &[]))
     }
 
     /// Changes which messages the log callback receives. (`urAdapterSetLoggerCallbackLevel`)
     fn adapter_set_logger_callback_level(adapter: &Adapter, level: LoggerLevel) -> Result<()> {
-        Err(unsupported("urAdapterSetLoggerCallbackLevel"))
+        Err(unsupported("urAdapterSetLoggerCallbackLevel", &[]))
     }
 }

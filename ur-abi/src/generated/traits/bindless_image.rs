@@ -21,7 +21,7 @@ pub trait BindlessImageCalls {
         mem: Out<'_, *mut c_void>,
         result_pitch: Out<'_, usize>,
     ) -> Result<()> {
-        Err(unsupported("urUSMPitchedAllocExp"))
+        Err(unsupported("urUSMPitchedAllocExp", std::slice::from_ref(device)))
     }
 
     /// Destroys the handle of an unsampled image, but not its memory. (`urBindlessImagesUnsampledImageHandleDestroyExp`)
@@ -30,7 +30,10 @@ pub trait BindlessImageCalls {
         device: &Device,
         image: ExpImageNativeHandle,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesUnsampledImageHandleDestroyExp"))
+        Err(unsupported(
+            "urBindlessImagesUnsampledImageHandleDestroyExp",
+            std::slice::from_ref(device),
+        ))
     }
 
     /// Destroys the handle of a sampled image, but not its memory. (`urBindlessImagesSampledImageHandleDestroyExp`)
@@ -39,7 +42,10 @@ pub trait BindlessImageCalls {
         device: &Device,
         image: ExpImageNativeHandle,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesSampledImageHandleDestroyExp"))
+        Err(unsupported(
+            "urBindlessImagesSampledImageHandleDestroyExp",
+            std::slice::from_ref(device),
+        ))
     }
 
     /// Allocates memory for an image. (`urBindlessImagesImageAllocateExp`)
@@ -50,7 +56,7 @@ pub trait BindlessImageCalls {
         image_desc: &ImageDesc,
         image_mem: Out<'_, ExpImageMemNativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesImageAllocateExp"))
+        Err(unsupported("urBindlessImagesImageAllocateExp", std::slice::from_ref(device)))
     }
 
     /// Frees an image's memory. (`urBindlessImagesImageFreeExp`)
@@ -59,7 +65,7 @@ pub trait BindlessImageCalls {
         device: &Device,
         image_mem: ExpImageMemNativeHandle,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesImageFreeExp"))
+        Err(unsupported("urBindlessImagesImageFreeExp", std::slice::from_ref(device)))
     }
 
     /// Makes a handle through which kernels read and write pixels. (`urBindlessImagesUnsampledImageCreateExp`)
@@ -71,7 +77,7 @@ pub trait BindlessImageCalls {
         image_desc: &ImageDesc,
         image: Out<'_, ExpImageNativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesUnsampledImageCreateExp"))
+        Err(unsupported("urBindlessImagesUnsampledImageCreateExp", std::slice::from_ref(device)))
     }
 
     /// Makes a handle through which kernels sample an image. (`urBindlessImagesSampledImageCreateExp`)
@@ -84,7 +90,7 @@ pub trait BindlessImageCalls {
         sampler_desc: &SamplerDesc,
         image: Out<'_, ExpImageNativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesSampledImageCreateExp"))
+        Err(unsupported("urBindlessImagesSampledImageCreateExp", std::slice::from_ref(device)))
     }
 
     /// Copies a box of pixels between images or plain memory. Since 2026.0. (`urBindlessImagesImageCopyExp`)
@@ -102,7 +108,7 @@ pub trait BindlessImageCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesImageCopyExp"))
+        Err(unsupported("urBindlessImagesImageCopyExp", std::slice::from_ref(queue.device())))
     }
 
     /// Copies a box of pixels between images or plain memory. Until 2025.3. (`urBindlessImagesImageCopyExp`)
@@ -119,7 +125,7 @@ pub trait BindlessImageCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesImageCopyExp"))
+        Err(unsupported("urBindlessImagesImageCopyExp", std::slice::from_ref(queue.device())))
     }
 
     /// Answers a query about an image's memory. (`urBindlessImagesImageGetInfoExp`)
@@ -129,7 +135,7 @@ pub trait BindlessImageCalls {
         prop_name: ImageInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesImageGetInfoExp"))
+        Err(unsupported("urBindlessImagesImageGetInfoExp", context.devices()))
     }
 
     /// Tells whether such an image can live in this kind of memory. (`urBindlessImagesGetImageMemoryHandleTypeSupportExp`)
@@ -141,7 +147,10 @@ pub trait BindlessImageCalls {
         image_mem_handle_type: ExpImageMemType,
         supported_ret: Out<'_, bool>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesGetImageMemoryHandleTypeSupportExp"))
+        Err(unsupported(
+            "urBindlessImagesGetImageMemoryHandleTypeSupportExp",
+            std::slice::from_ref(device),
+        ))
     }
 
     /// Tells whether such an image can have an unsampled handle. (`urBindlessImagesGetImageUnsampledHandleSupportExp`)
@@ -153,7 +162,10 @@ pub trait BindlessImageCalls {
         image_mem_handle_type: ExpImageMemType,
         supported_ret: Out<'_, bool>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesGetImageUnsampledHandleSupportExp"))
+        Err(unsupported(
+            "urBindlessImagesGetImageUnsampledHandleSupportExp",
+            std::slice::from_ref(device),
+        ))
     }
 
     /// Tells whether such an image can have a sampled handle. (`urBindlessImagesGetImageSampledHandleSupportExp`)
@@ -165,7 +177,10 @@ pub trait BindlessImageCalls {
         image_mem_handle_type: ExpImageMemType,
         supported_ret: Out<'_, bool>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesGetImageSampledHandleSupportExp"))
+        Err(unsupported(
+            "urBindlessImagesGetImageSampledHandleSupportExp",
+            std::slice::from_ref(device),
+        ))
     }
 
     /// Gives the memory of one level of a mipmap. (`urBindlessImagesMipmapGetLevelExp`)
@@ -176,7 +191,7 @@ pub trait BindlessImageCalls {
         mipmap_level: u32,
         image_mem_out: Out<'_, ExpImageMemNativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesMipmapGetLevelExp"))
+        Err(unsupported("urBindlessImagesMipmapGetLevelExp", std::slice::from_ref(device)))
     }
 
     /// Frees a mipmap's memory. (`urBindlessImagesMipmapFreeExp`)
@@ -185,7 +200,7 @@ pub trait BindlessImageCalls {
         device: &Device,
         mem: ExpImageMemNativeHandle,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesMipmapFreeExp"))
+        Err(unsupported("urBindlessImagesMipmapFreeExp", std::slice::from_ref(device)))
     }
 
     /// Gives up the device address of imported memory. (`urBindlessImagesFreeMappedLinearMemoryExp`)
@@ -194,7 +209,7 @@ pub trait BindlessImageCalls {
         device: &Device,
         mem: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesFreeMappedLinearMemoryExp"))
+        Err(unsupported("urBindlessImagesFreeMappedLinearMemoryExp", std::slice::from_ref(device)))
     }
 
     /// Tells whether a device can import memory by this kind of handle. (`urBindlessImagesSupportsImportingHandleTypeExp`)
@@ -203,6 +218,9 @@ pub trait BindlessImageCalls {
         mem_handle_type: ExpExternalMemType,
         supported_ret: Out<'_, bool>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesSupportsImportingHandleTypeExp"))
+        Err(unsupported(
+            "urBindlessImagesSupportsImportingHandleTypeExp",
+            std::slice::from_ref(device),
+        ))
     }
 }

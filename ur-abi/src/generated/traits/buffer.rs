@@ -17,17 +17,17 @@ pub trait BufferCalls {
         properties: Option<&BufferProperties>,
         buffer: Out<'_, Buffer>,
     ) -> Result<()> {
-        Err(unsupported("urMemBufferCreate"))
+        Err(unsupported("urMemBufferCreate", context.devices()))
     }
 
     /// Adds a reference to a buffer or image. (`urMemRetain`)
     fn mem_retain(mem: &Buffer) -> Result<()> {
-        Err(unsupported("urMemRetain"))
+        Err(unsupported("urMemRetain", mem.context().devices()))
     }
 
     /// Drops a reference to a buffer or image. (`urMemRelease`)
     fn mem_release(mem: Buffer) -> Result<()> {
-        Err(unsupported("urMemRelease"))
+        Err(unsupported("urMemRelease", &[]))
     }
 
     /// Makes a buffer that is a view of part of another. (`urMemBufferPartition`)
@@ -38,7 +38,7 @@ pub trait BufferCalls {
         region: &BufferRegion,
         mem: Out<'_, Buffer>,
     ) -> Result<()> {
-        Err(unsupported("urMemBufferPartition"))
+        Err(unsupported("urMemBufferPartition", buffer.context().devices()))
     }
 
     /// Gives the driver's handle for a buffer or image. (`urMemGetNativeHandle`)
@@ -47,7 +47,7 @@ pub trait BufferCalls {
         device: Option<&Device>,
         native_mem: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urMemGetNativeHandle"))
+        Err(unsupported("urMemGetNativeHandle", mem.context().devices()))
     }
 
     /// Wraps the driver's memory as a buffer. (`urMemBufferCreateWithNativeHandle`)
@@ -57,11 +57,11 @@ pub trait BufferCalls {
         properties: Option<&MemNativeProperties>,
         mem: Out<'_, Buffer>,
     ) -> Result<()> {
-        Err(unsupported("urMemBufferCreateWithNativeHandle"))
+        Err(unsupported("urMemBufferCreateWithNativeHandle", context.devices()))
     }
 
     /// Answers a query about a buffer or image. (`urMemGetInfo`)
     fn mem_get_info(memory: &Buffer, prop_name: MemInfo, prop_value: InfoOut<'_>) -> Result<()> {
-        Err(unsupported("urMemGetInfo"))
+        Err(unsupported("urMemGetInfo", memory.context().devices()))
     }
 }

@@ -16,22 +16,22 @@ pub trait CommandBufferCalls {
         command_buffer_desc: &ExpCommandBufferDesc,
         command_buffer: Out<'_, ExpCommandBufferHandle>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferCreateExp"))
+        Err(unsupported("urCommandBufferCreateExp", std::slice::from_ref(device)))
     }
 
     /// Adds a reference to a command buffer. (`urCommandBufferRetainExp`)
     unsafe fn command_buffer_retain_exp(command_buffer: ExpCommandBufferHandle) -> Result<()> {
-        Err(unsupported("urCommandBufferRetainExp"))
+        Err(unsupported("urCommandBufferRetainExp", &[]))
     }
 
     /// Drops a reference to a command buffer. (`urCommandBufferReleaseExp`)
     unsafe fn command_buffer_release_exp(command_buffer: ExpCommandBufferHandle) -> Result<()> {
-        Err(unsupported("urCommandBufferReleaseExp"))
+        Err(unsupported("urCommandBufferReleaseExp", &[]))
     }
 
     /// Ends recording, so that the command buffer can run. (`urCommandBufferFinalizeExp`)
     unsafe fn command_buffer_finalize_exp(command_buffer: ExpCommandBufferHandle) -> Result<()> {
-        Err(unsupported("urCommandBufferFinalizeExp"))
+        Err(unsupported("urCommandBufferFinalizeExp", &[]))
     }
 
     /// Runs a finalized command buffer. (`urEnqueueCommandBufferExp`)
@@ -41,7 +41,7 @@ pub trait CommandBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueCommandBufferExp"))
+        Err(unsupported("urEnqueueCommandBufferExp", std::slice::from_ref(queue.device())))
     }
 
     /// Changes recorded launches for the runs to come. (`urCommandBufferUpdateKernelLaunchExp`)
@@ -49,7 +49,7 @@ pub trait CommandBufferCalls {
         command_buffer: ExpCommandBufferHandle,
         update_kernel_launch: &[ExpCommandBufferUpdateKernelLaunchDesc],
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferUpdateKernelLaunchExp"))
+        Err(unsupported("urCommandBufferUpdateKernelLaunchExp", &[]))
     }
 
     /// Gives a recorded command a fresh event for the next run. (`urCommandBufferUpdateSignalEventExp`)
@@ -57,7 +57,7 @@ pub trait CommandBufferCalls {
         command: ExpCommandBufferCommandHandle,
         signal_event: Out<'_, Event>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferUpdateSignalEventExp"))
+        Err(unsupported("urCommandBufferUpdateSignalEventExp", &[]))
     }
 
     /// Replaces the events that a recorded command waits for. (`urCommandBufferUpdateWaitEventsExp`)
@@ -65,7 +65,7 @@ pub trait CommandBufferCalls {
         command: ExpCommandBufferCommandHandle,
         event_wait_list: &[Event],
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferUpdateWaitEventsExp"))
+        Err(unsupported("urCommandBufferUpdateWaitEventsExp", &[]))
     }
 
     /// Answers a query about a command buffer. (`urCommandBufferGetInfoExp`)
@@ -74,7 +74,7 @@ pub trait CommandBufferCalls {
         prop_name: ExpCommandBufferInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferGetInfoExp"))
+        Err(unsupported("urCommandBufferGetInfoExp", &[]))
     }
 
     /// Gives the driver's handle for a command buffer. (`urCommandBufferGetNativeHandleExp`)
@@ -82,6 +82,6 @@ pub trait CommandBufferCalls {
         command_buffer: ExpCommandBufferHandle,
         native_command_buffer: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferGetNativeHandleExp"))
+        Err(unsupported("urCommandBufferGetNativeHandleExp", &[]))
     }
 }

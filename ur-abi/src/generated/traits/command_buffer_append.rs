@@ -23,7 +23,10 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendKernelLaunchExp"))
+        Err(unsupported(
+            "urCommandBufferAppendKernelLaunchExp",
+            kernel.program().context().devices(),
+        ))
     }
 
     /// Records a launch with the given arguments. Since 2026.2. (`urCommandBufferAppendKernelLaunchWithArgsExp`)
@@ -41,7 +44,10 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendKernelLaunchWithArgsExp"))
+        Err(unsupported(
+            "urCommandBufferAppendKernelLaunchWithArgsExp",
+            kernel.program().context().devices(),
+        ))
     }
 
     /// Records a copy between addresses. (`urCommandBufferAppendUSMMemcpyExp`)
@@ -56,7 +62,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendUSMMemcpyExp"))
+        Err(unsupported("urCommandBufferAppendUSMMemcpyExp", &[]))
     }
 
     /// Records a fill of USM. (`urCommandBufferAppendUSMFillExp`)
@@ -72,7 +78,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendUSMFillExp"))
+        Err(unsupported("urCommandBufferAppendUSMFillExp", &[]))
     }
 
     /// Records a copy between buffers. (`urCommandBufferAppendMemBufferCopyExp`)
@@ -89,7 +95,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendMemBufferCopyExp"))
+        Err(unsupported("urCommandBufferAppendMemBufferCopyExp", src_mem.context().devices()))
     }
 
     /// Records a copy from host memory to a buffer. (`urCommandBufferAppendMemBufferWriteExp`)
@@ -105,7 +111,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendMemBufferWriteExp"))
+        Err(unsupported("urCommandBufferAppendMemBufferWriteExp", buffer.context().devices()))
     }
 
     /// Records a copy from a buffer to host memory. (`urCommandBufferAppendMemBufferReadExp`)
@@ -121,7 +127,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendMemBufferReadExp"))
+        Err(unsupported("urCommandBufferAppendMemBufferReadExp", buffer.context().devices()))
     }
 
     /// Records a copy of a box between buffers. (`urCommandBufferAppendMemBufferCopyRectExp`)
@@ -142,7 +148,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendMemBufferCopyRectExp"))
+        Err(unsupported("urCommandBufferAppendMemBufferCopyRectExp", src_mem.context().devices()))
     }
 
     /// Records a copy of a box from host memory to a buffer. (`urCommandBufferAppendMemBufferWriteRectExp`)
@@ -163,7 +169,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendMemBufferWriteRectExp"))
+        Err(unsupported("urCommandBufferAppendMemBufferWriteRectExp", buffer.context().devices()))
     }
 
     /// Records a copy of a box from a buffer to host memory. (`urCommandBufferAppendMemBufferReadRectExp`)
@@ -184,7 +190,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendMemBufferReadRectExp"))
+        Err(unsupported("urCommandBufferAppendMemBufferReadRectExp", buffer.context().devices()))
     }
 
     /// Records a fill of a buffer. (`urCommandBufferAppendMemBufferFillExp`)
@@ -201,7 +207,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendMemBufferFillExp"))
+        Err(unsupported("urCommandBufferAppendMemBufferFillExp", buffer.context().devices()))
     }
 
     /// Records a prefetch of shared memory. (`urCommandBufferAppendUSMPrefetchExp`)
@@ -216,7 +222,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendUSMPrefetchExp"))
+        Err(unsupported("urCommandBufferAppendUSMPrefetchExp", &[]))
     }
 
     /// Records advice on a range of USM. (`urCommandBufferAppendUSMAdviseExp`)
@@ -231,7 +237,7 @@ pub trait CommandBufferAppendCalls {
         event: Option<Out<'_, Event>>,
         command: Option<Out<'_, ExpCommandBufferCommandHandle>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendUSMAdviseExp"))
+        Err(unsupported("urCommandBufferAppendUSMAdviseExp", &[]))
     }
 
     /// Lets the caller record commands through the driver's own API. (`urCommandBufferAppendNativeCommandExp`)
@@ -243,6 +249,6 @@ pub trait CommandBufferAppendCalls {
         sync_point_wait_list: &[ExpCommandBufferSyncPoint],
         sync_point: Option<Out<'_, ExpCommandBufferSyncPoint>>,
     ) -> Result<()> {
-        Err(unsupported("urCommandBufferAppendNativeCommandExp"))
+        Err(unsupported("urCommandBufferAppendNativeCommandExp", &[]))
     }
 }

@@ -15,17 +15,17 @@ pub trait ContextCalls {
         properties: Option<&ContextProperties>,
         context: Out<'_, Context>,
     ) -> Result<()> {
-        Err(unsupported("urContextCreate"))
+        Err(unsupported("urContextCreate", &[]))
     }
 
     /// Adds a reference to a context. (`urContextRetain`)
     fn context_retain(context: &Context) -> Result<()> {
-        Err(unsupported("urContextRetain"))
+        Err(unsupported("urContextRetain", context.devices()))
     }
 
     /// Drops a reference to a context. (`urContextRelease`)
     fn context_release(context: Context) -> Result<()> {
-        Err(unsupported("urContextRelease"))
+        Err(unsupported("urContextRelease", &[]))
     }
 
     /// Answers a query about a context. (`urContextGetInfo`)
@@ -34,7 +34,7 @@ pub trait ContextCalls {
         prop_name: ContextInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urContextGetInfo"))
+        Err(unsupported("urContextGetInfo", context.devices()))
     }
 
     /// Gives the driver's handle for a context. (`urContextGetNativeHandle`)
@@ -42,7 +42,7 @@ pub trait ContextCalls {
         context: &Context,
         native_context: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urContextGetNativeHandle"))
+        Err(unsupported("urContextGetNativeHandle", context.devices()))
     }
 
     /// Wraps the driver's context. (`urContextCreateWithNativeHandle`)
@@ -53,7 +53,7 @@ pub trait ContextCalls {
         properties: Option<&ContextNativeProperties>,
         context: Out<'_, Context>,
     ) -> Result<()> {
-        Err(unsupported("urContextCreateWithNativeHandle"))
+        Err(unsupported("urContextCreateWithNativeHandle", &[]))
     }
 
     /// Adds a function to run as the context is destroyed. (`urContextSetExtendedDeleter`)
@@ -62,6 +62,6 @@ pub trait ContextCalls {
         deleter: ContextExtendedDeleter,
         user_data: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urContextSetExtendedDeleter"))
+        Err(unsupported("urContextSetExtendedDeleter", context.devices()))
     }
 }

@@ -15,7 +15,7 @@ pub trait DeviceCalls {
         device_type: DeviceType,
         devices: OutList<'_, Device>,
     ) -> Result<()> {
-        Err(unsupported("urDeviceGet"))
+        Err(unsupported("urDeviceGet", &[]))
     }
 
     /// Answers a query about a device. (`urDeviceGetInfo`)
@@ -24,17 +24,17 @@ pub trait DeviceCalls {
         prop_name: DeviceInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urDeviceGetInfo"))
+        Err(unsupported("urDeviceGetInfo", std::slice::from_ref(device)))
     }
 
     /// Adds a reference to a device. (`urDeviceRetain`)
     fn device_retain(device: &Device) -> Result<()> {
-        Err(unsupported("urDeviceRetain"))
+        Err(unsupported("urDeviceRetain", std::slice::from_ref(device)))
     }
 
     /// Drops a reference to a device. (`urDeviceRelease`)
     fn device_release(device: Device) -> Result<()> {
-        Err(unsupported("urDeviceRelease"))
+        Err(unsupported("urDeviceRelease", &[]))
     }
 
     /// Splits a device into sub-devices. (`urDevicePartition`)
@@ -43,7 +43,7 @@ pub trait DeviceCalls {
         properties: &DevicePartitionProperties,
         sub_devices: OutList<'_, Device>,
     ) -> Result<()> {
-        Err(unsupported("urDevicePartition"))
+        Err(unsupported("urDevicePartition", std::slice::from_ref(device)))
     }
 
     /// Picks the binary that suits a device best. (`urDeviceSelectBinary`)
@@ -52,7 +52,7 @@ pub trait DeviceCalls {
         binaries: &[DeviceBinary],
         selected_binary: Out<'_, u32>,
     ) -> Result<()> {
-        Err(unsupported("urDeviceSelectBinary"))
+        Err(unsupported("urDeviceSelectBinary", std::slice::from_ref(device)))
     }
 
     /// Gives the driver's handle for a device. (`urDeviceGetNativeHandle`)
@@ -60,7 +60,7 @@ pub trait DeviceCalls {
         device: &Device,
         native_device: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urDeviceGetNativeHandle"))
+        Err(unsupported("urDeviceGetNativeHandle", std::slice::from_ref(device)))
     }
 
     /// Wraps the driver's device. (`urDeviceCreateWithNativeHandle`)
@@ -70,7 +70,7 @@ pub trait DeviceCalls {
         properties: Option<&DeviceNativeProperties>,
         device: Out<'_, Device>,
     ) -> Result<()> {
-        Err(unsupported("urDeviceCreateWithNativeHandle"))
+        Err(unsupported("urDeviceCreateWithNativeHandle", &[]))
     }
 
     /// Reads the device's and the host's clocks at one moment. (`urDeviceGetGlobalTimestamps`)
@@ -79,11 +79,11 @@ pub trait DeviceCalls {
         device_timestamp: Option<Out<'_, u64>>,
         host_timestamp: Option<Out<'_, u64>>,
     ) -> Result<()> {
-        Err(unsupported("urDeviceGetGlobalTimestamps"))
+        Err(unsupported("urDeviceGetGlobalTimestamps", std::slice::from_ref(device)))
     }
 
     /// Waits until all work on a device has ended. Since 2026.0. (`urDeviceWaitExp`)
     fn device_wait_exp(device: &Device) -> Result<()> {
-        Err(unsupported("urDeviceWaitExp"))
+        Err(unsupported("urDeviceWaitExp", std::slice::from_ref(device)))
     }
 }

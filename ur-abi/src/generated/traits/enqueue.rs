@@ -15,7 +15,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueEventsWait"))
+        Err(unsupported("urEnqueueEventsWait", std::slice::from_ref(queue.device())))
     }
 
     /// Like `urEnqueueEventsWait`, and later commands wait for it. (`urEnqueueEventsWaitWithBarrier`)
@@ -24,7 +24,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueEventsWaitWithBarrier"))
+        Err(unsupported("urEnqueueEventsWaitWithBarrier", std::slice::from_ref(queue.device())))
     }
 
     /// Copies from host memory to a program's global variable. (`urEnqueueDeviceGlobalVariableWrite`)
@@ -39,7 +39,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueDeviceGlobalVariableWrite"))
+        Err(unsupported("urEnqueueDeviceGlobalVariableWrite", std::slice::from_ref(queue.device())))
     }
 
     /// Copies from a program's global variable to host memory. (`urEnqueueDeviceGlobalVariableRead`)
@@ -54,7 +54,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueDeviceGlobalVariableRead"))
+        Err(unsupported("urEnqueueDeviceGlobalVariableRead", std::slice::from_ref(queue.device())))
     }
 
     /// Takes data out of a program's host pipe. (`urEnqueueReadHostPipe`)
@@ -68,7 +68,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueReadHostPipe"))
+        Err(unsupported("urEnqueueReadHostPipe", std::slice::from_ref(queue.device())))
     }
 
     /// Puts data into a program's host pipe. (`urEnqueueWriteHostPipe`)
@@ -82,7 +82,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueWriteHostPipe"))
+        Err(unsupported("urEnqueueWriteHostPipe", std::slice::from_ref(queue.device())))
     }
 
     /// Enqueues a command whose event holds the device's time, even without profiling. (`urEnqueueTimestampRecordingExp`)
@@ -92,7 +92,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Out<'_, Event>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueTimestampRecordingExp"))
+        Err(unsupported("urEnqueueTimestampRecordingExp", std::slice::from_ref(queue.device())))
     }
 
     /// Runs a function on the host in queue order. Since 2026.0. (`urEnqueueHostTaskExp`)
@@ -104,7 +104,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueHostTaskExp"))
+        Err(unsupported("urEnqueueHostTaskExp", std::slice::from_ref(queue.device())))
     }
 
     /// Like `urEnqueueEventsWaitWithBarrier`, with options. (`urEnqueueEventsWaitWithBarrierExt`)
@@ -114,7 +114,7 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueEventsWaitWithBarrierExt"))
+        Err(unsupported("urEnqueueEventsWaitWithBarrierExt", std::slice::from_ref(queue.device())))
     }
 
     /// Lets the caller submit work through the driver's own API, in queue order. (`urEnqueueNativeCommandExp`)
@@ -127,6 +127,6 @@ pub trait EnqueueCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueNativeCommandExp"))
+        Err(unsupported("urEnqueueNativeCommandExp", std::slice::from_ref(queue.device())))
     }
 }

@@ -20,7 +20,7 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferRead"))
+        Err(unsupported("urEnqueueMemBufferRead", std::slice::from_ref(queue.device())))
     }
 
     /// Copies from host memory to a buffer. (`urEnqueueMemBufferWrite`)
@@ -34,7 +34,7 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferWrite"))
+        Err(unsupported("urEnqueueMemBufferWrite", std::slice::from_ref(queue.device())))
     }
 
     /// Copies a box from a buffer to host memory. (`urEnqueueMemBufferReadRect`)
@@ -53,7 +53,7 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferReadRect"))
+        Err(unsupported("urEnqueueMemBufferReadRect", std::slice::from_ref(queue.device())))
     }
 
     /// Copies a box from host memory to a buffer. (`urEnqueueMemBufferWriteRect`)
@@ -72,7 +72,7 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferWriteRect"))
+        Err(unsupported("urEnqueueMemBufferWriteRect", std::slice::from_ref(queue.device())))
     }
 
     /// Copies between buffers. (`urEnqueueMemBufferCopy`)
@@ -86,7 +86,7 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferCopy"))
+        Err(unsupported("urEnqueueMemBufferCopy", std::slice::from_ref(queue.device())))
     }
 
     /// Copies a box between buffers. (`urEnqueueMemBufferCopyRect`)
@@ -104,7 +104,7 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferCopyRect"))
+        Err(unsupported("urEnqueueMemBufferCopyRect", std::slice::from_ref(queue.device())))
     }
 
     /// Repeats a pattern over a range of a buffer. (`urEnqueueMemBufferFill`)
@@ -118,7 +118,7 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferFill"))
+        Err(unsupported("urEnqueueMemBufferFill", std::slice::from_ref(queue.device())))
     }
 
     /// Makes a range of a buffer reachable by the host. (`urEnqueueMemBufferMap`)
@@ -133,7 +133,7 @@ pub trait EnqueueBufferCalls {
         event: Option<Out<'_, Event>>,
         ret_map: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemBufferMap"))
+        Err(unsupported("urEnqueueMemBufferMap", std::slice::from_ref(queue.device())))
     }
 
     /// Ends a mapping, and hands the host's writes to the device. (`urEnqueueMemUnmap`)
@@ -144,6 +144,6 @@ pub trait EnqueueBufferCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemUnmap"))
+        Err(unsupported("urEnqueueMemUnmap", std::slice::from_ref(queue.device())))
     }
 }

@@ -19,7 +19,7 @@ pub trait EnqueueUsmCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMFill"))
+        Err(unsupported("urEnqueueUSMFill", std::slice::from_ref(queue.device())))
     }
 
     /// Copies between addresses in USM or host memory. (`urEnqueueUSMMemcpy`)
@@ -32,7 +32,7 @@ pub trait EnqueueUsmCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMMemcpy"))
+        Err(unsupported("urEnqueueUSMMemcpy", std::slice::from_ref(queue.device())))
     }
 
     /// Moves shared memory ahead of its use. (`urEnqueueUSMPrefetch`)
@@ -44,7 +44,7 @@ pub trait EnqueueUsmCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMPrefetch"))
+        Err(unsupported("urEnqueueUSMPrefetch", std::slice::from_ref(queue.device())))
     }
 
     /// Tells the driver how a range of USM will be used. (`urEnqueueUSMAdvise`)
@@ -55,7 +55,7 @@ pub trait EnqueueUsmCalls {
         advice: UsmAdviceFlags,
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMAdvise"))
+        Err(unsupported("urEnqueueUSMAdvise", std::slice::from_ref(queue.device())))
     }
 
     /// Repeats a pattern over rows of USM. (`urEnqueueUSMFill2D`)
@@ -70,7 +70,7 @@ pub trait EnqueueUsmCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMFill2D"))
+        Err(unsupported("urEnqueueUSMFill2D", std::slice::from_ref(queue.device())))
     }
 
     /// Copies rows between addresses in USM or host memory. (`urEnqueueUSMMemcpy2D`)
@@ -86,6 +86,6 @@ pub trait EnqueueUsmCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMMemcpy2D"))
+        Err(unsupported("urEnqueueUSMMemcpy2D", std::slice::from_ref(queue.device())))
     }
 }

@@ -11,7 +11,7 @@ use crate::marshal::*;
 pub trait EventCalls {
     /// Answers a query about an event. (`urEventGetInfo`)
     fn event_get_info(event: &Event, prop_name: EventInfo, prop_value: InfoOut<'_>) -> Result<()> {
-        Err(unsupported("urEventGetInfo"))
+        Err(unsupported("urEventGetInfo", std::slice::from_ref(event.queue().device())))
     }
 
     /// Gives the time of one moment in a command's life. (`urEventGetProfilingInfo`)
@@ -20,27 +20,27 @@ pub trait EventCalls {
         prop_name: ProfilingInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urEventGetProfilingInfo"))
+        Err(unsupported("urEventGetProfilingInfo", std::slice::from_ref(event.queue().device())))
     }
 
     /// Waits until the events' commands have ended. (`urEventWait`)
     fn event_wait(event_wait_list: &[Event]) -> Result<()> {
-        Err(unsupported("urEventWait"))
+        Err(unsupported("urEventWait", &[]))
     }
 
     /// Adds a reference to an event. (`urEventRetain`)
     fn event_retain(event: &Event) -> Result<()> {
-        Err(unsupported("urEventRetain"))
+        Err(unsupported("urEventRetain", std::slice::from_ref(event.queue().device())))
     }
 
     /// Drops a reference to an event. (`urEventRelease`)
     fn event_release(event: Event) -> Result<()> {
-        Err(unsupported("urEventRelease"))
+        Err(unsupported("urEventRelease", &[]))
     }
 
     /// Gives the driver's handle for an event. (`urEventGetNativeHandle`)
     fn event_get_native_handle(event: &Event, native_event: Out<'_, NativeHandle>) -> Result<()> {
-        Err(unsupported("urEventGetNativeHandle"))
+        Err(unsupported("urEventGetNativeHandle", std::slice::from_ref(event.queue().device())))
     }
 
     /// Wraps the driver's event. (`urEventCreateWithNativeHandle`)
@@ -50,7 +50,7 @@ pub trait EventCalls {
         properties: Option<&EventNativeProperties>,
         event: Out<'_, Event>,
     ) -> Result<()> {
-        Err(unsupported("urEventCreateWithNativeHandle"))
+        Err(unsupported("urEventCreateWithNativeHandle", context.devices()))
     }
 
     /// Has a function called once the event reaches a state. (`urEventSetCallback`)
@@ -60,7 +60,7 @@ pub trait EventCalls {
         notify: EventCallback,
         user_data: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urEventSetCallback"))
+        Err(unsupported("urEventSetCallback", std::slice::from_ref(event.queue().device())))
     }
 
     /// Makes an event that `urEnqueueEventsWaitWithBarrierExt` can signal again and again. Since 2026.2. (`urEventCreateExp`)
@@ -70,6 +70,6 @@ pub trait EventCalls {
         event_desc: &ExpEventDesc,
         event: Out<'_, Event>,
     ) -> Result<()> {
-        Err(unsupported("urEventCreateExp"))
+        Err(unsupported("urEventCreateExp", std::slice::from_ref(device)))
     }
 }

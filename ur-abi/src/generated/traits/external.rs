@@ -18,7 +18,7 @@ pub trait ExternalCalls {
         external_mem_desc: &ExpExternalMemDesc,
         external_mem: Out<'_, ExpExternalMemHandle>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesImportExternalMemoryExp"))
+        Err(unsupported("urBindlessImagesImportExternalMemoryExp", std::slice::from_ref(device)))
     }
 
     /// Views imported memory as an image's memory. (`urBindlessImagesMapExternalArrayExp`)
@@ -30,7 +30,7 @@ pub trait ExternalCalls {
         external_mem: ExpExternalMemHandle,
         image_mem: Out<'_, ExpImageMemNativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesMapExternalArrayExp"))
+        Err(unsupported("urBindlessImagesMapExternalArrayExp", std::slice::from_ref(device)))
     }
 
     /// Gives a range of imported memory a device address. (`urBindlessImagesMapExternalLinearMemoryExp`)
@@ -42,7 +42,7 @@ pub trait ExternalCalls {
         external_mem: ExpExternalMemHandle,
         ret_mem: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesMapExternalLinearMemoryExp"))
+        Err(unsupported("urBindlessImagesMapExternalLinearMemoryExp", std::slice::from_ref(device)))
     }
 
     /// Lets go of imported memory. (`urBindlessImagesReleaseExternalMemoryExp`)
@@ -51,7 +51,7 @@ pub trait ExternalCalls {
         device: &Device,
         external_mem: ExpExternalMemHandle,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesReleaseExternalMemoryExp"))
+        Err(unsupported("urBindlessImagesReleaseExternalMemoryExp", std::slice::from_ref(device)))
     }
 
     /// Imports a semaphore that another API exported. (`urBindlessImagesImportExternalSemaphoreExp`)
@@ -62,7 +62,7 @@ pub trait ExternalCalls {
         external_semaphore_desc: &ExpExternalSemaphoreDesc,
         external_semaphore: Out<'_, ExpExternalSemaphoreHandle>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesImportExternalSemaphoreExp"))
+        Err(unsupported("urBindlessImagesImportExternalSemaphoreExp", std::slice::from_ref(device)))
     }
 
     /// Lets go of an imported semaphore. (`urBindlessImagesReleaseExternalSemaphoreExp`)
@@ -71,7 +71,10 @@ pub trait ExternalCalls {
         device: &Device,
         external_semaphore: ExpExternalSemaphoreHandle,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesReleaseExternalSemaphoreExp"))
+        Err(unsupported(
+            "urBindlessImagesReleaseExternalSemaphoreExp",
+            std::slice::from_ref(device),
+        ))
     }
 
     /// Has a queue wait for an imported semaphore. (`urBindlessImagesWaitExternalSemaphoreExp`)
@@ -83,7 +86,10 @@ pub trait ExternalCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesWaitExternalSemaphoreExp"))
+        Err(unsupported(
+            "urBindlessImagesWaitExternalSemaphoreExp",
+            std::slice::from_ref(queue.device()),
+        ))
     }
 
     /// Has a queue signal an imported semaphore. (`urBindlessImagesSignalExternalSemaphoreExp`)
@@ -95,6 +101,9 @@ pub trait ExternalCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urBindlessImagesSignalExternalSemaphoreExp"))
+        Err(unsupported(
+            "urBindlessImagesSignalExternalSemaphoreExp",
+            std::slice::from_ref(queue.device()),
+        ))
     }
 }

@@ -11,12 +11,12 @@ use crate::marshal::*;
 pub trait GraphCalls {
     /// Makes an empty graph. Since 2026.0. (`urGraphCreateExp`)
     fn graph_create_exp(context: &Context, graph: Out<'_, ExpGraphHandle>) -> Result<()> {
-        Err(unsupported("urGraphCreateExp"))
+        Err(unsupported("urGraphCreateExp", context.devices()))
     }
 
     /// Starts capturing a queue's commands into a new graph instead of running them. Since 2026.0. (`urQueueBeginGraphCaptureExp`)
     fn queue_begin_graph_capture_exp(queue: &Queue) -> Result<()> {
-        Err(unsupported("urQueueBeginGraphCaptureExp"))
+        Err(unsupported("urQueueBeginGraphCaptureExp", std::slice::from_ref(queue.device())))
     }
 
     /// Starts capturing a queue's commands into a given graph. Since 2026.0. (`urQueueBeginCaptureIntoGraphExp`)
@@ -24,12 +24,12 @@ pub trait GraphCalls {
         queue: &Queue,
         graph: ExpGraphHandle,
     ) -> Result<()> {
-        Err(unsupported("urQueueBeginCaptureIntoGraphExp"))
+        Err(unsupported("urQueueBeginCaptureIntoGraphExp", std::slice::from_ref(queue.device())))
     }
 
     /// Stops capturing, and gives the graph. Since 2026.0. (`urQueueEndGraphCaptureExp`)
     fn queue_end_graph_capture_exp(queue: &Queue, graph: Out<'_, ExpGraphHandle>) -> Result<()> {
-        Err(unsupported("urQueueEndGraphCaptureExp"))
+        Err(unsupported("urQueueEndGraphCaptureExp", std::slice::from_ref(queue.device())))
     }
 
     /// Makes a runnable form of a graph. Since 2026.0. (`urGraphInstantiateGraphExp`)
@@ -37,7 +37,7 @@ pub trait GraphCalls {
         graph: ExpGraphHandle,
         exec_graph: Out<'_, ExpExecutableGraphHandle>,
     ) -> Result<()> {
-        Err(unsupported("urGraphInstantiateGraphExp"))
+        Err(unsupported("urGraphInstantiateGraphExp", &[]))
     }
 
     /// Runs an executable graph. Since 2026.0. (`urEnqueueGraphExp`)
@@ -47,39 +47,39 @@ pub trait GraphCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueGraphExp"))
+        Err(unsupported("urEnqueueGraphExp", std::slice::from_ref(queue.device())))
     }
 
     /// Destroys a graph. Since 2026.0. (`urGraphDestroyExp`)
     unsafe fn graph_destroy_exp(graph: ExpGraphHandle) -> Result<()> {
-        Err(unsupported("urGraphDestroyExp"))
+        Err(unsupported("urGraphDestroyExp", &[]))
     }
 
     /// Destroys an executable graph. Since 2026.0. (`urGraphExecutableGraphDestroyExp`)
     unsafe fn graph_executable_graph_destroy_exp(
         executable_graph: ExpExecutableGraphHandle,
     ) -> Result<()> {
-        Err(unsupported("urGraphExecutableGraphDestroyExp"))
+        Err(unsupported("urGraphExecutableGraphDestroyExp", &[]))
     }
 
     /// Tells whether a queue is capturing. Since 2026.0. (`urQueueIsGraphCaptureEnabledExp`)
     fn queue_is_graph_capture_enabled_exp(queue: &Queue, result: Out<'_, bool>) -> Result<()> {
-        Err(unsupported("urQueueIsGraphCaptureEnabledExp"))
+        Err(unsupported("urQueueIsGraphCaptureEnabledExp", std::slice::from_ref(queue.device())))
     }
 
     /// Gives the graph that a queue is capturing into. Since 2026.1. (`urQueueGetGraphExp`)
     fn queue_get_graph_exp(queue: &Queue, graph: Out<'_, ExpGraphHandle>) -> Result<()> {
-        Err(unsupported("urQueueGetGraphExp"))
+        Err(unsupported("urQueueGetGraphExp", std::slice::from_ref(queue.device())))
     }
 
     /// Tells whether a graph has no commands. Since 2026.0. (`urGraphIsEmptyExp`)
     unsafe fn graph_is_empty_exp(graph: ExpGraphHandle, result: Out<'_, bool>) -> Result<()> {
-        Err(unsupported("urGraphIsEmptyExp"))
+        Err(unsupported("urGraphIsEmptyExp", &[]))
     }
 
     /// Gives a number that identifies a graph. Since 2026.1. (`urGraphGetIdExp`)
     unsafe fn graph_get_id_exp(graph: ExpGraphHandle, graph_id: Out<'_, u64>) -> Result<()> {
-        Err(unsupported("urGraphGetIdExp"))
+        Err(unsupported("urGraphGetIdExp", &[]))
     }
 
     /// Adds a function to run as the graph is destroyed. Since 2026.1. (`urGraphSetDestructionCallbackExp`)
@@ -88,12 +88,12 @@ pub trait GraphCalls {
         callback: ExpGraphDestructionCallback,
         user_data: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urGraphSetDestructionCallbackExp"))
+        Err(unsupported("urGraphSetDestructionCallbackExp", &[]))
     }
 
     /// Writes a description of a graph to a file. Since 2026.0. (`urGraphDumpContentsExp`)
     unsafe fn graph_dump_contents_exp(graph: ExpGraphHandle, file_path: &CStr) -> Result<()> {
-        Err(unsupported("urGraphDumpContentsExp"))
+        Err(unsupported("urGraphDumpContentsExp", &[]))
     }
 
     /// Gives the driver's handle for a graph. Since 2026.1. (`urGraphGetNativeHandleExp`)
@@ -101,7 +101,7 @@ pub trait GraphCalls {
         graph: ExpGraphHandle,
         native_graph: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urGraphGetNativeHandleExp"))
+        Err(unsupported("urGraphGetNativeHandleExp", &[]))
     }
 
     /// Gives the driver's handle for an executable graph. Since 2026.1. (`urGraphExecutableGraphGetNativeHandleExp`)
@@ -109,6 +109,6 @@ pub trait GraphCalls {
         executable_graph: ExpExecutableGraphHandle,
         native_executable_graph: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urGraphExecutableGraphGetNativeHandleExp"))
+        Err(unsupported("urGraphExecutableGraphGetNativeHandleExp", &[]))
     }
 }

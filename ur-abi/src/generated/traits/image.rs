@@ -18,7 +18,7 @@ pub trait ImageCalls {
         host: *mut c_void,
         mem: Out<'_, Buffer>,
     ) -> Result<()> {
-        Err(unsupported("urMemImageCreate"))
+        Err(unsupported("urMemImageCreate", context.devices()))
     }
 
     /// Wraps the driver's image. (`urMemImageCreateWithNativeHandle`)
@@ -30,7 +30,7 @@ pub trait ImageCalls {
         properties: Option<&MemNativeProperties>,
         mem: Out<'_, Buffer>,
     ) -> Result<()> {
-        Err(unsupported("urMemImageCreateWithNativeHandle"))
+        Err(unsupported("urMemImageCreateWithNativeHandle", context.devices()))
     }
 
     /// Answers a query about an image. (`urMemImageGetInfo`)
@@ -39,7 +39,7 @@ pub trait ImageCalls {
         prop_name: ImageInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urMemImageGetInfo"))
+        Err(unsupported("urMemImageGetInfo", memory.context().devices()))
     }
 
     /// Copies from an image to host memory. (`urEnqueueMemImageRead`)
@@ -55,7 +55,7 @@ pub trait ImageCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemImageRead"))
+        Err(unsupported("urEnqueueMemImageRead", std::slice::from_ref(queue.device())))
     }
 
     /// Copies from host memory to an image. (`urEnqueueMemImageWrite`)
@@ -71,7 +71,7 @@ pub trait ImageCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemImageWrite"))
+        Err(unsupported("urEnqueueMemImageWrite", std::slice::from_ref(queue.device())))
     }
 
     /// Copies between images. (`urEnqueueMemImageCopy`)
@@ -85,6 +85,6 @@ pub trait ImageCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueMemImageCopy"))
+        Err(unsupported("urEnqueueMemImageCopy", std::slice::from_ref(queue.device())))
     }
 }

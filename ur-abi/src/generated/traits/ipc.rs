@@ -16,7 +16,7 @@ pub trait IpcCalls {
         ipc_mem_handle_data: Option<Out<'_, *mut c_void>>,
         ipc_mem_handle_data_size_ret: Option<Out<'_, usize>>,
     ) -> Result<()> {
-        Err(unsupported("urIPCGetMemHandleExp"))
+        Err(unsupported("urIPCGetMemHandleExp", context.devices()))
     }
 
     /// Frees the bytes from `urIPCGetMemHandleExp`. Since 2026.0. (`urIPCPutMemHandleExp`)
@@ -24,7 +24,7 @@ pub trait IpcCalls {
         context: &Context,
         ipc_mem_handle_data: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urIPCPutMemHandleExp"))
+        Err(unsupported("urIPCPutMemHandleExp", context.devices()))
     }
 
     /// Maps another process's USM allocation. Since 2026.0. (`urIPCOpenMemHandleExp`)
@@ -35,12 +35,12 @@ pub trait IpcCalls {
         ipc_mem_handle_data_size: usize,
         mem: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urIPCOpenMemHandleExp"))
+        Err(unsupported("urIPCOpenMemHandleExp", std::slice::from_ref(device)))
     }
 
     /// Unmaps another process's USM allocation. Since 2026.0. (`urIPCCloseMemHandleExp`)
     unsafe fn ipc_close_mem_handle_exp(context: &Context, mem: *mut c_void) -> Result<()> {
-        Err(unsupported("urIPCCloseMemHandleExp"))
+        Err(unsupported("urIPCCloseMemHandleExp", context.devices()))
     }
 
     /// Gives bytes with which another process can open physical memory. Since 2026.2. (`urIPCGetPhysMemHandleExp`)
@@ -50,7 +50,7 @@ pub trait IpcCalls {
         ipc_phys_mem_handle_data: Out<'_, *mut c_void>,
         ipc_phys_mem_handle_data_size_ret: Out<'_, usize>,
     ) -> Result<()> {
-        Err(unsupported("urIPCGetPhysMemHandleExp"))
+        Err(unsupported("urIPCGetPhysMemHandleExp", context.devices()))
     }
 
     /// Frees the bytes from `urIPCGetPhysMemHandleExp`. Since 2026.2. (`urIPCPutPhysMemHandleExp`)
@@ -58,7 +58,7 @@ pub trait IpcCalls {
         context: &Context,
         ipc_phys_mem_handle_data: *const c_void,
     ) -> Result<()> {
-        Err(unsupported("urIPCPutPhysMemHandleExp"))
+        Err(unsupported("urIPCPutPhysMemHandleExp", context.devices()))
     }
 
     /// Opens another process's physical memory. Since 2026.2. (`urIPCOpenPhysMemHandleExp`)
@@ -69,7 +69,7 @@ pub trait IpcCalls {
         ipc_phys_mem_handle_data_size: usize,
         phys_mem: Out<'_, PhysicalMemHandle>,
     ) -> Result<()> {
-        Err(unsupported("urIPCOpenPhysMemHandleExp"))
+        Err(unsupported("urIPCOpenPhysMemHandleExp", std::slice::from_ref(device)))
     }
 
     /// Closes another process's physical memory. Since 2026.2. (`urIPCClosePhysMemHandleExp`)
@@ -77,7 +77,7 @@ pub trait IpcCalls {
         context: &Context,
         phys_mem: PhysicalMemHandle,
     ) -> Result<()> {
-        Err(unsupported("urIPCClosePhysMemHandleExp"))
+        Err(unsupported("urIPCClosePhysMemHandleExp", context.devices()))
     }
 
     /// Gives bytes with which another process can open an event. Since 2026.2. (`urIPCGetEventHandleExp`)
@@ -86,7 +86,7 @@ pub trait IpcCalls {
         ipc_event_handle_data: Out<'_, *mut c_void>,
         ipc_event_handle_data_size_ret: Out<'_, usize>,
     ) -> Result<()> {
-        Err(unsupported("urIPCGetEventHandleExp"))
+        Err(unsupported("urIPCGetEventHandleExp", std::slice::from_ref(event.queue().device())))
     }
 
     /// Frees the bytes from `urIPCGetEventHandleExp`. Since 2026.2. (`urIPCPutEventHandleExp`)
@@ -94,7 +94,7 @@ pub trait IpcCalls {
         context: &Context,
         ipc_event_handle_data: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urIPCPutEventHandleExp"))
+        Err(unsupported("urIPCPutEventHandleExp", context.devices()))
     }
 
     /// Opens another process's event. Since 2026.2. (`urIPCOpenEventHandleExp`)
@@ -104,6 +104,6 @@ pub trait IpcCalls {
         ipc_event_handle_data_size: usize,
         event: Out<'_, Event>,
     ) -> Result<()> {
-        Err(unsupported("urIPCOpenEventHandleExp"))
+        Err(unsupported("urIPCOpenEventHandleExp", context.devices()))
     }
 }

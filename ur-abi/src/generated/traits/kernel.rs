@@ -11,7 +11,7 @@ use crate::marshal::*;
 pub trait KernelCalls {
     /// Looks up a kernel in a built program. (`urKernelCreate`)
     fn kernel_create(program: &Program, kernel_name: &CStr, kernel: Out<'_, Kernel>) -> Result<()> {
-        Err(unsupported("urKernelCreate"))
+        Err(unsupported("urKernelCreate", &[]))
     }
 
     /// Answers a query about a kernel. (`urKernelGetInfo`)
@@ -20,7 +20,7 @@ pub trait KernelCalls {
         prop_name: KernelInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urKernelGetInfo"))
+        Err(unsupported("urKernelGetInfo", kernel.program().context().devices()))
     }
 
     /// Answers a query about a kernel's work-groups on one device. (`urKernelGetGroupInfo`)
@@ -30,7 +30,7 @@ pub trait KernelCalls {
         prop_name: KernelGroupInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urKernelGetGroupInfo"))
+        Err(unsupported("urKernelGetGroupInfo", std::slice::from_ref(device)))
     }
 
     /// Answers a query about a kernel's sub-groups on one device. (`urKernelGetSubGroupInfo`)
@@ -40,17 +40,17 @@ pub trait KernelCalls {
         prop_name: KernelSubGroupInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urKernelGetSubGroupInfo"))
+        Err(unsupported("urKernelGetSubGroupInfo", std::slice::from_ref(device)))
     }
 
     /// Adds a reference to a kernel. (`urKernelRetain`)
     fn kernel_retain(kernel: &Kernel) -> Result<()> {
-        Err(unsupported("urKernelRetain"))
+        Err(unsupported("urKernelRetain", kernel.program().context().devices()))
     }
 
     /// Drops a reference to a kernel. (`urKernelRelease`)
     fn kernel_release(kernel: Kernel) -> Result<()> {
-        Err(unsupported("urKernelRelease"))
+        Err(unsupported("urKernelRelease", &[]))
     }
 
     /// Changes a setting that affects how a kernel runs. (`urKernelSetExecInfo`)
@@ -61,7 +61,7 @@ pub trait KernelCalls {
         properties: Option<&KernelExecInfoProperties>,
         prop_value: *const c_void,
     ) -> Result<()> {
-        Err(unsupported("urKernelSetExecInfo"))
+        Err(unsupported("urKernelSetExecInfo", kernel.program().context().devices()))
     }
 
     /// Sets specialization constants for one kernel. (`urKernelSetSpecializationConstants`)
@@ -69,7 +69,7 @@ pub trait KernelCalls {
         kernel: &Kernel,
         spec_constants: &[SpecializationConstantInfo],
     ) -> Result<()> {
-        Err(unsupported("urKernelSetSpecializationConstants"))
+        Err(unsupported("urKernelSetSpecializationConstants", kernel.program().context().devices()))
     }
 
     /// Gives the driver's handle for a kernel. (`urKernelGetNativeHandle`)
@@ -77,7 +77,7 @@ pub trait KernelCalls {
         kernel: &Kernel,
         native_kernel: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urKernelGetNativeHandle"))
+        Err(unsupported("urKernelGetNativeHandle", kernel.program().context().devices()))
     }
 
     /// Wraps the driver's kernel. (`urKernelCreateWithNativeHandle`)
@@ -88,7 +88,7 @@ pub trait KernelCalls {
         properties: Option<&KernelNativeProperties>,
         kernel: Out<'_, Kernel>,
     ) -> Result<()> {
-        Err(unsupported("urKernelCreateWithNativeHandle"))
+        Err(unsupported("urKernelCreateWithNativeHandle", context.devices()))
     }
 
     /// Proposes a work-group size for a launch. (`urKernelGetSuggestedLocalWorkSize`)
@@ -99,7 +99,7 @@ pub trait KernelCalls {
         global_work_size: &[usize],
         suggested_local_work_size: OutList<'_, usize>,
     ) -> Result<()> {
-        Err(unsupported("urKernelGetSuggestedLocalWorkSize"))
+        Err(unsupported("urKernelGetSuggestedLocalWorkSize", std::slice::from_ref(queue.device())))
     }
 
     /// Proposes a work-group size for a launch with the given arguments. Since 2026.2. (`urKernelGetSuggestedLocalWorkSizeWithArgs`)
@@ -111,7 +111,10 @@ pub trait KernelCalls {
         args: &[ExpKernelArgProperties],
         suggested_local_work_size: OutList<'_, usize>,
     ) -> Result<()> {
-        Err(unsupported("urKernelGetSuggestedLocalWorkSizeWithArgs"))
+        Err(unsupported(
+            "urKernelGetSuggestedLocalWorkSizeWithArgs",
+            std::slice::from_ref(queue.device()),
+        ))
     }
 
     /// Gives how many work-groups a cooperative launch can have. (`urKernelSuggestMaxCooperativeGroupCount`)
@@ -122,7 +125,7 @@ pub trait KernelCalls {
         dynamic_shared_memory_size: usize,
         group_count_ret: Out<'_, u32>,
     ) -> Result<()> {
-        Err(unsupported("urKernelSuggestMaxCooperativeGroupCount"))
+        Err(unsupported("urKernelSuggestMaxCooperativeGroupCount", std::slice::from_ref(device)))
     }
 
     /// Sets an argument to a copy of some bytes. Until 2026.1. (`urKernelSetArgValue`)
@@ -133,7 +136,7 @@ pub trait KernelCalls {
         properties: Option<&KernelArgValueProperties>,
         arg_value: *const c_void,
     ) -> Result<()> {
-        Err(unsupported("urKernelSetArgValue"))
+        Err(unsupported("urKernelSetArgValue", kernel.program().context().devices()))
     }
 
     /// Sets an argument to local memory of a given size. Until 2026.1. (`urKernelSetArgLocal`)
@@ -143,7 +146,7 @@ pub trait KernelCalls {
         arg_size: usize,
         properties: Option<&KernelArgLocalProperties>,
     ) -> Result<()> {
-        Err(unsupported("urKernelSetArgLocal"))
+        Err(unsupported("urKernelSetArgLocal", kernel.program().context().devices()))
     }
 
     /// Sets an argument to an address. Until 2026.1. (`urKernelSetArgPointer`)
@@ -153,7 +156,7 @@ pub trait KernelCalls {
         properties: Option<&KernelArgPointerProperties>,
         arg_value: *const c_void,
     ) -> Result<()> {
-        Err(unsupported("urKernelSetArgPointer"))
+        Err(unsupported("urKernelSetArgPointer", kernel.program().context().devices()))
     }
 
     /// Sets an argument to a sampler. Until 2026.1. (`urKernelSetArgSampler`)
@@ -163,7 +166,7 @@ pub trait KernelCalls {
         properties: Option<&KernelArgSamplerProperties>,
         arg_value: SamplerHandle,
     ) -> Result<()> {
-        Err(unsupported("urKernelSetArgSampler"))
+        Err(unsupported("urKernelSetArgSampler", kernel.program().context().devices()))
     }
 
     /// Sets an argument to a buffer or image. Until 2026.1. (`urKernelSetArgMemObj`)
@@ -173,6 +176,6 @@ pub trait KernelCalls {
         properties: Option<&KernelArgMemObjProperties>,
         arg_value: Option<&Buffer>,
     ) -> Result<()> {
-        Err(unsupported("urKernelSetArgMemObj"))
+        Err(unsupported("urKernelSetArgMemObj", kernel.program().context().devices()))
     }
 }

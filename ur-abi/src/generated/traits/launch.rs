@@ -21,7 +21,7 @@ pub trait LaunchCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueKernelLaunchWithArgsExp"))
+        Err(unsupported("urEnqueueKernelLaunchWithArgsExp", std::slice::from_ref(queue.device())))
     }
 
     /// Runs a kernel with the arguments that are set on it. From 2026.0 until 2026.1. (`urEnqueueKernelLaunch`)
@@ -35,7 +35,7 @@ pub trait LaunchCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueKernelLaunch"))
+        Err(unsupported("urEnqueueKernelLaunch", std::slice::from_ref(queue.device())))
     }
 
     /// Runs a kernel with the arguments that are set on it. Until 2025.3. (`urEnqueueKernelLaunch`)
@@ -49,6 +49,6 @@ pub trait LaunchCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueKernelLaunch"))
+        Err(unsupported("urEnqueueKernelLaunch", std::slice::from_ref(queue.device())))
     }
 }

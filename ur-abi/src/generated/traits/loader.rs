@@ -11,17 +11,17 @@ use crate::marshal::*;
 pub trait LoaderCalls {
     /// Makes an empty set of loader settings. (`urLoaderConfigCreate`)
     fn loader_config_create(loader_config: Out<'_, LoaderConfigHandle>) -> Result<()> {
-        Err(unsupported("urLoaderConfigCreate"))
+        Err(unsupported("urLoaderConfigCreate", &[]))
     }
 
     /// Adds a reference to loader settings. (`urLoaderConfigRetain`)
     unsafe fn loader_config_retain(loader_config: LoaderConfigHandle) -> Result<()> {
-        Err(unsupported("urLoaderConfigRetain"))
+        Err(unsupported("urLoaderConfigRetain", &[]))
     }
 
     /// Drops a reference to loader settings. (`urLoaderConfigRelease`)
     unsafe fn loader_config_release(loader_config: LoaderConfigHandle) -> Result<()> {
-        Err(unsupported("urLoaderConfigRelease"))
+        Err(unsupported("urLoaderConfigRelease", &[]))
     }
 
     /// Answers a query about loader settings. (`urLoaderConfigGetInfo`)
@@ -30,7 +30,7 @@ pub trait LoaderCalls {
         prop_name: LoaderConfigInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urLoaderConfigGetInfo"))
+        Err(unsupported("urLoaderConfigGetInfo", &[]))
     }
 
     /// Turns on a layer by name. (`urLoaderConfigEnableLayer`)
@@ -38,7 +38,7 @@ pub trait LoaderCalls {
         loader_config: LoaderConfigHandle,
         layer_name: &CStr,
     ) -> Result<()> {
-        Err(unsupported("urLoaderConfigEnableLayer"))
+        Err(unsupported("urLoaderConfigEnableLayer", &[]))
     }
 
     /// Sets the function that tells tracers where calls come from. (`urLoaderConfigSetCodeLocationCallback`)
@@ -47,7 +47,7 @@ pub trait LoaderCalls {
         codeloc: CodeLocationCallback,
         user_data: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urLoaderConfigSetCodeLocationCallback"))
+        Err(unsupported("urLoaderConfigSetCodeLocationCallback", &[]))
     }
 
     /// Asks for a mock adapter in place of the real ones. (`urLoaderConfigSetMockingEnabled`)
@@ -55,7 +55,7 @@ pub trait LoaderCalls {
         loader_config: LoaderConfigHandle,
         enable: bool,
     ) -> Result<()> {
-        Err(unsupported("urLoaderConfigSetMockingEnabled"))
+        Err(unsupported("urLoaderConfigSetMockingEnabled", &[]))
     }
 
     /// Starts the loader. It must come before any call that finds adapters. (`urLoaderInit`)
@@ -63,12 +63,12 @@ pub trait LoaderCalls {
         device_flags: DeviceInitFlags,
         loader_config: LoaderConfigHandle,
     ) -> Result<()> {
-        Err(unsupported("urLoaderInit"))
+        Err(unsupported("urLoaderInit", &[]))
     }
 
     /// Undoes one `urLoaderInit`. (`urLoaderTearDown`)
     fn loader_tear_down() -> Result<()> {
-        Err(unsupported("urLoaderTearDown"))
+        Err(unsupported("urLoaderTearDown", &[]))
     }
 
     /// Lists a platform's devices that `ONEAPI_DEVICE_SELECTOR` lets through. (`urDeviceGetSelected`)
@@ -77,6 +77,6 @@ pub trait LoaderCalls {
         device_type: DeviceType,
         devices: OutList<'_, Device>,
     ) -> Result<()> {
-        Err(unsupported("urDeviceGetSelected"))
+        Err(unsupported("urDeviceGetSelected", &[]))
     }
 }

@@ -18,7 +18,7 @@ pub trait MemoryExportCalls {
         handle_type_to_export: ExpExternalMemType,
         mem: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urMemoryExportAllocExportableMemoryExp"))
+        Err(unsupported("urMemoryExportAllocExportableMemoryExp", std::slice::from_ref(device)))
     }
 
     /// Frees exportable memory. (`urMemoryExportFreeExportableMemoryExp`)
@@ -27,7 +27,7 @@ pub trait MemoryExportCalls {
         device: &Device,
         mem: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urMemoryExportFreeExportableMemoryExp"))
+        Err(unsupported("urMemoryExportFreeExportableMemoryExp", std::slice::from_ref(device)))
     }
 
     /// Gives an operating-system handle for exportable memory. (`urMemoryExportExportMemoryHandleExp`)
@@ -38,6 +38,6 @@ pub trait MemoryExportCalls {
         mem: *mut c_void,
         mem_handle_ret: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urMemoryExportExportMemoryHandleExp"))
+        Err(unsupported("urMemoryExportExportMemoryHandleExp", std::slice::from_ref(device)))
     }
 }

@@ -11,7 +11,7 @@ use crate::marshal::*;
 pub trait PeerCalls {
     /// Lets one device reach another's USM. (`urUsmP2PEnablePeerAccessExp`)
     fn usm_p2p_enable_peer_access_exp(command_device: &Device, peer_device: &Device) -> Result<()> {
-        Err(unsupported("urUsmP2PEnablePeerAccessExp"))
+        Err(unsupported("urUsmP2PEnablePeerAccessExp", std::slice::from_ref(command_device)))
     }
 
     /// Stops one device from reaching another's USM. (`urUsmP2PDisablePeerAccessExp`)
@@ -19,7 +19,7 @@ pub trait PeerCalls {
         command_device: &Device,
         peer_device: &Device,
     ) -> Result<()> {
-        Err(unsupported("urUsmP2PDisablePeerAccessExp"))
+        Err(unsupported("urUsmP2PDisablePeerAccessExp", std::slice::from_ref(command_device)))
     }
 
     /// Answers a query about the link between two devices. (`urUsmP2PPeerAccessGetInfoExp`)
@@ -29,6 +29,6 @@ pub trait PeerCalls {
         prop_name: ExpPeerInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urUsmP2PPeerAccessGetInfoExp"))
+        Err(unsupported("urUsmP2PPeerAccessGetInfoExp", std::slice::from_ref(command_device)))
     }
 }

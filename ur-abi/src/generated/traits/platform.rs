@@ -11,7 +11,7 @@ use crate::marshal::*;
 pub trait PlatformCalls {
     /// Lists an adapter's platforms. (`urPlatformGet`)
     fn platform_get(adapter: &Adapter, platforms: OutList<'_, Platform>) -> Result<()> {
-        Err(unsupported("urPlatformGet"))
+        Err(unsupported("urPlatformGet", &[]))
     }
 
     /// Answers a query about a platform. (`urPlatformGetInfo`)
@@ -20,12 +20,12 @@ pub trait PlatformCalls {
         prop_name: PlatformInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urPlatformGetInfo"))
+        Err(unsupported("urPlatformGetInfo", &[]))
     }
 
     /// Gives the API version that a platform implements. (`urPlatformGetApiVersion`)
     fn platform_get_api_version(platform: &Platform, version: Out<'_, ApiVersion>) -> Result<()> {
-        Err(unsupported("urPlatformGetApiVersion"))
+        Err(unsupported("urPlatformGetApiVersion", &[]))
     }
 
     /// Gives the driver's handle for a platform. (`urPlatformGetNativeHandle`)
@@ -33,7 +33,7 @@ pub trait PlatformCalls {
         platform: &Platform,
         native_platform: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urPlatformGetNativeHandle"))
+        Err(unsupported("urPlatformGetNativeHandle", &[]))
     }
 
     /// Wraps the driver's platform. (`urPlatformCreateWithNativeHandle`)
@@ -43,7 +43,7 @@ pub trait PlatformCalls {
         properties: Option<&PlatformNativeProperties>,
         platform: Out<'_, Platform>,
     ) -> Result<()> {
-        Err(unsupported("urPlatformCreateWithNativeHandle"))
+        Err(unsupported("urPlatformCreateWithNativeHandle", &[]))
     }
 
     /// Translates a front-end compiler option, such as `-O2`, for this platform. (`urPlatformGetBackendOption`)
@@ -52,6 +52,6 @@ pub trait PlatformCalls {
         frontend_option: &CStr,
         platform_option: Out<'_, *const c_char>,
     ) -> Result<()> {
-        Err(unsupported("urPlatformGetBackendOption"))
+        Err(unsupported("urPlatformGetBackendOption", &[]))
     }
 }

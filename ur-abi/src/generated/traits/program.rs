@@ -17,7 +17,7 @@ pub trait ProgramCalls {
         properties: Option<&ProgramProperties>,
         program: Out<'_, Program>,
     ) -> Result<()> {
-        Err(unsupported("urProgramCreateWithIL"))
+        Err(unsupported("urProgramCreateWithIL", context.devices()))
     }
 
     /// Makes a program from a binary for each device. (`urProgramCreateWithBinary`)
@@ -29,17 +29,17 @@ pub trait ProgramCalls {
         properties: Option<&ProgramProperties>,
         program: Out<'_, Program>,
     ) -> Result<()> {
-        Err(unsupported("urProgramCreateWithBinary"))
+        Err(unsupported("urProgramCreateWithBinary", context.devices()))
     }
 
     /// Compiles and links a program, so that its kernels can run. (`urProgramBuild`)
     fn program_build(context: &Context, program: &Program, options: Option<&CStr>) -> Result<()> {
-        Err(unsupported("urProgramBuild"))
+        Err(unsupported("urProgramBuild", context.devices()))
     }
 
     /// Compiles a program for later linking. (`urProgramCompile`)
     fn program_compile(context: &Context, program: &Program, options: Option<&CStr>) -> Result<()> {
-        Err(unsupported("urProgramCompile"))
+        Err(unsupported("urProgramCompile", context.devices()))
     }
 
     /// Links compiled programs into a new one. After a failure that may still hold a log. (`urProgramLink`)
@@ -49,17 +49,17 @@ pub trait ProgramCalls {
         options: Option<&CStr>,
         program: Out<'_, Program>,
     ) -> Result<()> {
-        Err(unsupported("urProgramLink"))
+        Err(unsupported("urProgramLink", context.devices()))
     }
 
     /// Adds a reference to a program. (`urProgramRetain`)
     fn program_retain(program: &Program) -> Result<()> {
-        Err(unsupported("urProgramRetain"))
+        Err(unsupported("urProgramRetain", &[]))
     }
 
     /// Drops a reference to a program. (`urProgramRelease`)
     fn program_release(program: Program) -> Result<()> {
-        Err(unsupported("urProgramRelease"))
+        Err(unsupported("urProgramRelease", &[]))
     }
 
     /// Gives the device address of a function. (`urProgramGetFunctionPointer`)
@@ -69,7 +69,7 @@ pub trait ProgramCalls {
         function_name: &CStr,
         function_pointer: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urProgramGetFunctionPointer"))
+        Err(unsupported("urProgramGetFunctionPointer", std::slice::from_ref(device)))
     }
 
     /// Gives the device address and size of a global variable. (`urProgramGetGlobalVariablePointer`)
@@ -80,7 +80,7 @@ pub trait ProgramCalls {
         global_variable_size_ret: Option<Out<'_, usize>>,
         global_variable_pointer_ret: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urProgramGetGlobalVariablePointer"))
+        Err(unsupported("urProgramGetGlobalVariablePointer", std::slice::from_ref(device)))
     }
 
     /// Answers a query about a program. (`urProgramGetInfo`)
@@ -89,7 +89,7 @@ pub trait ProgramCalls {
         prop_name: ProgramInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urProgramGetInfo"))
+        Err(unsupported("urProgramGetInfo", &[]))
     }
 
     /// Answers a query about a program's build for one device. (`urProgramGetBuildInfo`)
@@ -99,7 +99,7 @@ pub trait ProgramCalls {
         prop_name: ProgramBuildInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urProgramGetBuildInfo"))
+        Err(unsupported("urProgramGetBuildInfo", std::slice::from_ref(device)))
     }
 
     /// Sets specialization constants for the program's next build. (`urProgramSetSpecializationConstants`)
@@ -107,7 +107,7 @@ pub trait ProgramCalls {
         program: &Program,
         spec_constants: &[SpecializationConstantInfo],
     ) -> Result<()> {
-        Err(unsupported("urProgramSetSpecializationConstants"))
+        Err(unsupported("urProgramSetSpecializationConstants", &[]))
     }
 
     /// Gives the driver's handle for a program. (`urProgramGetNativeHandle`)
@@ -115,7 +115,7 @@ pub trait ProgramCalls {
         program: &Program,
         native_program: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urProgramGetNativeHandle"))
+        Err(unsupported("urProgramGetNativeHandle", &[]))
     }
 
     /// Wraps the driver's program. (`urProgramCreateWithNativeHandle`)
@@ -125,12 +125,12 @@ pub trait ProgramCalls {
         properties: Option<&ProgramNativeProperties>,
         program: Out<'_, Program>,
     ) -> Result<()> {
-        Err(unsupported("urProgramCreateWithNativeHandle"))
+        Err(unsupported("urProgramCreateWithNativeHandle", context.devices()))
     }
 
     /// Resolves the symbols that built programs import from one another. Since 2026.0. (`urProgramDynamicLinkExp`)
     fn program_dynamic_link_exp(context: &Context, programs: &[Program]) -> Result<()> {
-        Err(unsupported("urProgramDynamicLinkExp"))
+        Err(unsupported("urProgramDynamicLinkExp", context.devices()))
     }
 
     /// Like `urProgramBuild`, for chosen devices. Since 2026.0. (`urProgramBuildExp`)
@@ -140,7 +140,7 @@ pub trait ProgramCalls {
         flags: ExpProgramFlags,
         options: Option<&CStr>,
     ) -> Result<()> {
-        Err(unsupported("urProgramBuildExp"))
+        Err(unsupported("urProgramBuildExp", &[]))
     }
 
     /// Like `urProgramBuild`, for chosen devices. Until 2025.3. (`urProgramBuildExp`)
@@ -149,7 +149,7 @@ pub trait ProgramCalls {
         devices: &[Device],
         options: Option<&CStr>,
     ) -> Result<()> {
-        Err(unsupported("urProgramBuildExp"))
+        Err(unsupported("urProgramBuildExp", &[]))
     }
 
     /// Like `urProgramCompile`, for chosen devices. Since 2026.0. (`urProgramCompileExp`)
@@ -159,7 +159,7 @@ pub trait ProgramCalls {
         flags: ExpProgramFlags,
         options: Option<&CStr>,
     ) -> Result<()> {
-        Err(unsupported("urProgramCompileExp"))
+        Err(unsupported("urProgramCompileExp", &[]))
     }
 
     /// Like `urProgramCompile`, for chosen devices. Until 2025.3. (`urProgramCompileExp`)
@@ -168,7 +168,7 @@ pub trait ProgramCalls {
         devices: &[Device],
         options: Option<&CStr>,
     ) -> Result<()> {
-        Err(unsupported("urProgramCompileExp"))
+        Err(unsupported("urProgramCompileExp", &[]))
     }
 
     /// Like `urProgramLink`, for chosen devices. Since 2026.0. (`urProgramLinkExp`)
@@ -180,7 +180,7 @@ pub trait ProgramCalls {
         options: Option<&CStr>,
         program: Out<'_, Program>,
     ) -> Result<()> {
-        Err(unsupported("urProgramLinkExp"))
+        Err(unsupported("urProgramLinkExp", context.devices()))
     }
 
     /// Like `urProgramLink`, for chosen devices. Until 2025.3. (`urProgramLinkExp`)
@@ -191,6 +191,6 @@ pub trait ProgramCalls {
         options: Option<&CStr>,
         program: Out<'_, Program>,
     ) -> Result<()> {
-        Err(unsupported("urProgramLinkExp"))
+        Err(unsupported("urProgramLinkExp", context.devices()))
     }
 }

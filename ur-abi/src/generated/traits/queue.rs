@@ -11,7 +11,7 @@ use crate::marshal::*;
 pub trait QueueCalls {
     /// Answers a query about a queue. (`urQueueGetInfo`)
     fn queue_get_info(queue: &Queue, prop_name: QueueInfo, prop_value: InfoOut<'_>) -> Result<()> {
-        Err(unsupported("urQueueGetInfo"))
+        Err(unsupported("urQueueGetInfo", std::slice::from_ref(queue.device())))
     }
 
     /// Makes a queue on one of a context's devices. (`urQueueCreate`)
@@ -21,17 +21,17 @@ pub trait QueueCalls {
         properties: Option<&QueueProperties>,
         queue: Out<'_, Queue>,
     ) -> Result<()> {
-        Err(unsupported("urQueueCreate"))
+        Err(unsupported("urQueueCreate", std::slice::from_ref(device)))
     }
 
     /// Adds a reference to a queue. (`urQueueRetain`)
     fn queue_retain(queue: &Queue) -> Result<()> {
-        Err(unsupported("urQueueRetain"))
+        Err(unsupported("urQueueRetain", std::slice::from_ref(queue.device())))
     }
 
     /// Drops a reference to a queue. (`urQueueRelease`)
     fn queue_release(queue: Queue) -> Result<()> {
-        Err(unsupported("urQueueRelease"))
+        Err(unsupported("urQueueRelease", &[]))
     }
 
     /// Gives the driver's handle for a queue. (`urQueueGetNativeHandle`)
@@ -40,7 +40,7 @@ pub trait QueueCalls {
         desc: Option<&QueueNativeDesc>,
         native_queue: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urQueueGetNativeHandle"))
+        Err(unsupported("urQueueGetNativeHandle", std::slice::from_ref(queue.device())))
     }
 
     /// Wraps the driver's queue. (`urQueueCreateWithNativeHandle`)
@@ -51,16 +51,16 @@ pub trait QueueCalls {
         properties: Option<&QueueNativeProperties>,
         queue: Out<'_, Queue>,
     ) -> Result<()> {
-        Err(unsupported("urQueueCreateWithNativeHandle"))
+        Err(unsupported("urQueueCreateWithNativeHandle", context.devices()))
     }
 
     /// Waits until all of a queue's commands have ended. (`urQueueFinish`)
     fn queue_finish(queue: &Queue) -> Result<()> {
-        Err(unsupported("urQueueFinish"))
+        Err(unsupported("urQueueFinish", std::slice::from_ref(queue.device())))
     }
 
     /// Sends a queue's commands to the device without waiting for them. (`urQueueFlush`)
     fn queue_flush(queue: &Queue) -> Result<()> {
-        Err(unsupported("urQueueFlush"))
+        Err(unsupported("urQueueFlush", std::slice::from_ref(queue.device())))
     }
 }

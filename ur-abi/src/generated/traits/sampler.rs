@@ -15,17 +15,17 @@ pub trait SamplerCalls {
         desc: &SamplerDesc,
         sampler: Out<'_, SamplerHandle>,
     ) -> Result<()> {
-        Err(unsupported("urSamplerCreate"))
+        Err(unsupported("urSamplerCreate", context.devices()))
     }
 
     /// Adds a reference to a sampler. (`urSamplerRetain`)
     unsafe fn sampler_retain(sampler: SamplerHandle) -> Result<()> {
-        Err(unsupported("urSamplerRetain"))
+        Err(unsupported("urSamplerRetain", &[]))
     }
 
     /// Drops a reference to a sampler. (`urSamplerRelease`)
     unsafe fn sampler_release(sampler: SamplerHandle) -> Result<()> {
-        Err(unsupported("urSamplerRelease"))
+        Err(unsupported("urSamplerRelease", &[]))
     }
 
     /// Answers a query about a sampler. (`urSamplerGetInfo`)
@@ -34,7 +34,7 @@ pub trait SamplerCalls {
         prop_name: SamplerInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urSamplerGetInfo"))
+        Err(unsupported("urSamplerGetInfo", &[]))
     }
 
     /// Gives the driver's handle for a sampler. (`urSamplerGetNativeHandle`)
@@ -42,7 +42,7 @@ pub trait SamplerCalls {
         sampler: SamplerHandle,
         native_sampler: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        Err(unsupported("urSamplerGetNativeHandle"))
+        Err(unsupported("urSamplerGetNativeHandle", &[]))
     }
 
     /// Wraps the driver's sampler. (`urSamplerCreateWithNativeHandle`)
@@ -52,6 +52,6 @@ pub trait SamplerCalls {
         properties: Option<&SamplerNativeProperties>,
         sampler: Out<'_, SamplerHandle>,
     ) -> Result<()> {
-        Err(unsupported("urSamplerCreateWithNativeHandle"))
+        Err(unsupported("urSamplerCreateWithNativeHandle", context.devices()))
     }
 }

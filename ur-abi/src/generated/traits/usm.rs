@@ -17,7 +17,7 @@ pub trait UsmCalls {
         size: usize,
         mem: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urUSMHostAlloc"))
+        Err(unsupported("urUSMHostAlloc", context.devices()))
     }
 
     /// Allocates memory on a device. (`urUSMDeviceAlloc`)
@@ -29,7 +29,7 @@ pub trait UsmCalls {
         size: usize,
         mem: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urUSMDeviceAlloc"))
+        Err(unsupported("urUSMDeviceAlloc", std::slice::from_ref(device)))
     }
 
     /// Allocates memory that moves between the host and a device. (`urUSMSharedAlloc`)
@@ -41,12 +41,12 @@ pub trait UsmCalls {
         size: usize,
         mem: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urUSMSharedAlloc"))
+        Err(unsupported("urUSMSharedAlloc", std::slice::from_ref(device)))
     }
 
     /// Frees a USM allocation. (`urUSMFree`)
     unsafe fn usm_free(context: &Context, mem: *mut c_void) -> Result<()> {
-        Err(unsupported("urUSMFree"))
+        Err(unsupported("urUSMFree", context.devices()))
     }
 
     /// Answers a query about the allocation that holds an address. (`urUSMGetMemAllocInfo`)
@@ -56,7 +56,7 @@ pub trait UsmCalls {
         prop_name: UsmAllocInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urUSMGetMemAllocInfo"))
+        Err(unsupported("urUSMGetMemAllocInfo", context.devices()))
     }
 
     /// Copies between USM addresses without a queue, and waits for the copy. (`urUSMContextMemcpyExp`)
@@ -66,7 +66,7 @@ pub trait UsmCalls {
         src: *const c_void,
         size: usize,
     ) -> Result<()> {
-        Err(unsupported("urUSMContextMemcpyExp"))
+        Err(unsupported("urUSMContextMemcpyExp", context.devices()))
     }
 
     /// Lets devices use a range of ordinary memory as host USM. Since 2026.2. (`urUSMHostAllocRegisterExp`)
@@ -76,7 +76,7 @@ pub trait UsmCalls {
         size: usize,
         properties: Option<&ExpUsmHostAllocRegisterProperties>,
     ) -> Result<()> {
-        Err(unsupported("urUSMHostAllocRegisterExp"))
+        Err(unsupported("urUSMHostAllocRegisterExp", context.devices()))
     }
 
     /// Undoes `urUSMHostAllocRegisterExp`. Since 2026.2. (`urUSMHostAllocUnregisterExp`)
@@ -84,16 +84,16 @@ pub trait UsmCalls {
         context: &Context,
         host_mem: *mut c_void,
     ) -> Result<()> {
-        Err(unsupported("urUSMHostAllocUnregisterExp"))
+        Err(unsupported("urUSMHostAllocUnregisterExp", context.devices()))
     }
 
     /// Prepares a range of ordinary memory for fast copies. (`urUSMImportExp`)
     unsafe fn usm_import_exp(context: &Context, mem: *mut c_void, size: usize) -> Result<()> {
-        Err(unsupported("urUSMImportExp"))
+        Err(unsupported("urUSMImportExp", context.devices()))
     }
 
     /// Undoes `urUSMImportExp`. (`urUSMReleaseExp`)
     unsafe fn usm_release_exp(context: &Context, mem: *mut c_void) -> Result<()> {
-        Err(unsupported("urUSMReleaseExp"))
+        Err(unsupported("urUSMReleaseExp", context.devices()))
     }
 }

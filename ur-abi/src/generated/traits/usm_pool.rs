@@ -15,17 +15,17 @@ pub trait UsmPoolCalls {
         pool_desc: &UsmPoolDesc,
         pool: Out<'_, UsmPoolHandle>,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolCreate"))
+        Err(unsupported("urUSMPoolCreate", context.devices()))
     }
 
     /// Adds a reference to a pool. (`urUSMPoolRetain`)
     unsafe fn usm_pool_retain(pool: UsmPoolHandle) -> Result<()> {
-        Err(unsupported("urUSMPoolRetain"))
+        Err(unsupported("urUSMPoolRetain", &[]))
     }
 
     /// Drops a reference to a pool. (`urUSMPoolRelease`)
     unsafe fn usm_pool_release(pool: UsmPoolHandle) -> Result<()> {
-        Err(unsupported("urUSMPoolRelease"))
+        Err(unsupported("urUSMPoolRelease", &[]))
     }
 
     /// Answers a query about a pool. (`urUSMPoolGetInfo`)
@@ -34,7 +34,7 @@ pub trait UsmPoolCalls {
         prop_name: UsmPoolInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolGetInfo"))
+        Err(unsupported("urUSMPoolGetInfo", &[]))
     }
 
     /// Allocates device memory in queue order. (`urEnqueueUSMDeviceAllocExp`)
@@ -47,7 +47,7 @@ pub trait UsmPoolCalls {
         mem: Out<'_, *mut c_void>,
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMDeviceAllocExp"))
+        Err(unsupported("urEnqueueUSMDeviceAllocExp", std::slice::from_ref(queue.device())))
     }
 
     /// Allocates shared memory in queue order. (`urEnqueueUSMSharedAllocExp`)
@@ -60,7 +60,7 @@ pub trait UsmPoolCalls {
         mem: Out<'_, *mut c_void>,
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMSharedAllocExp"))
+        Err(unsupported("urEnqueueUSMSharedAllocExp", std::slice::from_ref(queue.device())))
     }
 
     /// Allocates host memory in queue order. (`urEnqueueUSMHostAllocExp`)
@@ -73,7 +73,7 @@ pub trait UsmPoolCalls {
         mem: Out<'_, *mut c_void>,
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMHostAllocExp"))
+        Err(unsupported("urEnqueueUSMHostAllocExp", std::slice::from_ref(queue.device())))
     }
 
     /// Frees memory in queue order. (`urEnqueueUSMFreeExp`)
@@ -84,7 +84,7 @@ pub trait UsmPoolCalls {
         event_wait_list: &[Event],
         event: Option<Out<'_, Event>>,
     ) -> Result<()> {
-        Err(unsupported("urEnqueueUSMFreeExp"))
+        Err(unsupported("urEnqueueUSMFreeExp", std::slice::from_ref(queue.device())))
     }
 
     /// Makes a pool for allocations in queue order on one device. (`urUSMPoolCreateExp`)
@@ -94,7 +94,7 @@ pub trait UsmPoolCalls {
         pool_desc: &UsmPoolDesc,
         pool: Out<'_, UsmPoolHandle>,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolCreateExp"))
+        Err(unsupported("urUSMPoolCreateExp", std::slice::from_ref(device)))
     }
 
     /// Destroys a pool that `urUSMPoolCreateExp` made. (`urUSMPoolDestroyExp`)
@@ -103,7 +103,7 @@ pub trait UsmPoolCalls {
         device: &Device,
         pool: UsmPoolHandle,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolDestroyExp"))
+        Err(unsupported("urUSMPoolDestroyExp", std::slice::from_ref(device)))
     }
 
     /// Gives the pool that a device starts with. (`urUSMPoolGetDefaultDevicePoolExp`)
@@ -112,7 +112,7 @@ pub trait UsmPoolCalls {
         device: &Device,
         pool: Out<'_, UsmPoolHandle>,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolGetDefaultDevicePoolExp"))
+        Err(unsupported("urUSMPoolGetDefaultDevicePoolExp", std::slice::from_ref(device)))
     }
 
     /// Answers a query about a pool's sizes. (`urUSMPoolGetInfoExp`)
@@ -121,7 +121,7 @@ pub trait UsmPoolCalls {
         prop_name: UsmPoolInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolGetInfoExp"))
+        Err(unsupported("urUSMPoolGetInfoExp", &[]))
     }
 
     /// Changes a pool's threshold, or resets one of its peaks. (`urUSMPoolSetInfoExp`)
@@ -131,7 +131,7 @@ pub trait UsmPoolCalls {
         prop_value: *mut c_void,
         prop_size: usize,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolSetInfoExp"))
+        Err(unsupported("urUSMPoolSetInfoExp", &[]))
     }
 
     /// Chooses the pool that a device uses when none is named. (`urUSMPoolSetDevicePoolExp`)
@@ -140,7 +140,7 @@ pub trait UsmPoolCalls {
         device: &Device,
         pool: UsmPoolHandle,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolSetDevicePoolExp"))
+        Err(unsupported("urUSMPoolSetDevicePoolExp", std::slice::from_ref(device)))
     }
 
     /// Gives the pool that a device uses when none is named. (`urUSMPoolGetDevicePoolExp`)
@@ -149,7 +149,7 @@ pub trait UsmPoolCalls {
         device: &Device,
         pool: Out<'_, UsmPoolHandle>,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolGetDevicePoolExp"))
+        Err(unsupported("urUSMPoolGetDevicePoolExp", std::slice::from_ref(device)))
     }
 
     /// Gives a pool's unused memory back to the driver. (`urUSMPoolTrimToExp`)
@@ -159,6 +159,6 @@ pub trait UsmPoolCalls {
         pool: UsmPoolHandle,
         min_bytes_to_keep: usize,
     ) -> Result<()> {
-        Err(unsupported("urUSMPoolTrimToExp"))
+        Err(unsupported("urUSMPoolTrimToExp", std::slice::from_ref(device)))
     }
 }

@@ -17,7 +17,7 @@ pub trait VirtualMemoryCalls {
         prop_name: VirtualMemGranularityInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urVirtualMemGranularityGetInfo"))
+        Err(unsupported("urVirtualMemGranularityGetInfo", context.devices()))
     }
 
     /// Reserves a range of addresses. (`urVirtualMemReserve`)
@@ -27,12 +27,12 @@ pub trait VirtualMemoryCalls {
         size: usize,
         start_out: Out<'_, *mut c_void>,
     ) -> Result<()> {
-        Err(unsupported("urVirtualMemReserve"))
+        Err(unsupported("urVirtualMemReserve", context.devices()))
     }
 
     /// Gives back a reserved range of addresses. (`urVirtualMemFree`)
     unsafe fn virtual_mem_free(context: &Context, start: *const c_void, size: usize) -> Result<()> {
-        Err(unsupported("urVirtualMemFree"))
+        Err(unsupported("urVirtualMemFree", context.devices()))
     }
 
     /// Puts physical memory behind reserved addresses. (`urVirtualMemMap`)
@@ -44,7 +44,7 @@ pub trait VirtualMemoryCalls {
         offset: usize,
         flags: VirtualMemAccessFlags,
     ) -> Result<()> {
-        Err(unsupported("urVirtualMemMap"))
+        Err(unsupported("urVirtualMemMap", context.devices()))
     }
 
     /// Takes physical memory away from reserved addresses. (`urVirtualMemUnmap`)
@@ -53,7 +53,7 @@ pub trait VirtualMemoryCalls {
         start: *const c_void,
         size: usize,
     ) -> Result<()> {
-        Err(unsupported("urVirtualMemUnmap"))
+        Err(unsupported("urVirtualMemUnmap", context.devices()))
     }
 
     /// Changes what may be done with a mapped range. (`urVirtualMemSetAccess`)
@@ -63,7 +63,7 @@ pub trait VirtualMemoryCalls {
         size: usize,
         flags: VirtualMemAccessFlags,
     ) -> Result<()> {
-        Err(unsupported("urVirtualMemSetAccess"))
+        Err(unsupported("urVirtualMemSetAccess", context.devices()))
     }
 
     /// Answers a query about a mapped range. (`urVirtualMemGetInfo`)
@@ -74,7 +74,7 @@ pub trait VirtualMemoryCalls {
         prop_name: VirtualMemInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urVirtualMemGetInfo"))
+        Err(unsupported("urVirtualMemGetInfo", context.devices()))
     }
 
     /// Allocates device memory that has no address yet. (`urPhysicalMemCreate`)
@@ -85,17 +85,17 @@ pub trait VirtualMemoryCalls {
         properties: Option<&PhysicalMemProperties>,
         physical_mem: Out<'_, PhysicalMemHandle>,
     ) -> Result<()> {
-        Err(unsupported("urPhysicalMemCreate"))
+        Err(unsupported("urPhysicalMemCreate", std::slice::from_ref(device)))
     }
 
     /// Adds a reference to physical memory. (`urPhysicalMemRetain`)
     unsafe fn physical_mem_retain(physical_mem: PhysicalMemHandle) -> Result<()> {
-        Err(unsupported("urPhysicalMemRetain"))
+        Err(unsupported("urPhysicalMemRetain", &[]))
     }
 
     /// Drops a reference to physical memory. (`urPhysicalMemRelease`)
     unsafe fn physical_mem_release(physical_mem: PhysicalMemHandle) -> Result<()> {
-        Err(unsupported("urPhysicalMemRelease"))
+        Err(unsupported("urPhysicalMemRelease", &[]))
     }
 
     /// Answers a query about physical memory. (`urPhysicalMemGetInfo`)
@@ -104,6 +104,6 @@ pub trait VirtualMemoryCalls {
         prop_name: PhysicalMemInfo,
         prop_value: InfoOut<'_>,
     ) -> Result<()> {
-        Err(unsupported("urPhysicalMemGetInfo"))
+        Err(unsupported("urPhysicalMemGetInfo", &[]))
     }
 }
