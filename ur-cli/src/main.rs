@@ -1,9 +1,11 @@
 //! The `ur` command: lists, explains and checks devices.
 
+mod bench;
 mod caps;
 mod check;
 mod devices;
 mod doctor;
+mod images;
 mod table;
 
 use std::io::{self, Write};
@@ -28,6 +30,8 @@ enum Command {
     Caps(Box<caps::Options>),
     /// Say why a backend has no device, and what to do
     Doctor,
+    /// Time launches, allocations and copies, beside other implementations
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -40,6 +44,7 @@ fn main() -> ExitCode {
         Command::Devices { verbose } => devices::run(out, verbose),
         Command::Check => check::run(out),
         Command::Caps(options) => caps::run(out, &options),
+        Command::Bench(options) => bench::run(out, &options),
         Command::Doctor => doctor::run(out),
     };
     match answer {

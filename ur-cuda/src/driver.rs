@@ -22,7 +22,7 @@ use ur_stream::{
 use crate::api::output;
 use crate::chain::Graph;
 use crate::error::{NOT_FOUND, NOT_READY, unless};
-use crate::memory::{HOST, Pointer};
+use crate::memory::{self, Pointer};
 use crate::{Cuda, device, image, management, module};
 
 impl Driver for Cuda {
@@ -250,7 +250,7 @@ impl Driver for Cuda {
         size: usize,
         device: Option<usize>,
     ) -> Result<()> {
-        let device = device.map_or(HOST, |device| device as c_int);
+        let device = memory::ordinal(device);
         // SAFETY: the caller keeps the trait's contract.
         unsafe { self.api.cuMemPrefetchAsync(address as u64, size, device, stream.0 as _) }
     }
@@ -263,7 +263,7 @@ impl Driver for Cuda {
         device: usize,
     ) -> Result<()> {
         // SAFETY: the caller keeps the trait's contract.
-        unsafe { self.give_advice(address, size, advice, device as c_int) }
+        unsafe { self.give_advice(address, size, advice, device) }
     }
 
     fn select_image(&self, _device: usize, binary: &[u8]) -> Result<Vec<u8>> {

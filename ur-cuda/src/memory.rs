@@ -8,12 +8,14 @@ use cudarc::driver::sys::CUpointer_attribute::*;
 use cudarc::driver::sys::{CUDA_MEMCPY3D, CUmemorytype, CUstream};
 use ur_core::sys::UsmAdviceFlags as Advice;
 use ur_core::{Rect, Result};
-use ur_stream::Location;
+use ur_stream::{Hint, Location};
 
 use crate::Cuda;
 
-/// The host, where a device is asked for.
-pub const HOST: c_int = -1;
+/// The driver's number for a device, or for the host.
+pub fn ordinal(device: Option<usize>) -> c_int {
+    device.map_or(-1, |device| device as c_int)
+}
 
 /// What the driver knows about an address.
 pub struct Pointer {
@@ -108,37 +110,24 @@ impl Cuda {
         address: usize,
         size: usize,
         advice: Advice,
-        device: c_int,
+        device: usize,
     ) -> Result<()> {
-        // The default undoes all other advice, so it comes first.
-        let words = [
-            (Advice::CLEAR_READ_MOSTLY | Advice::DEFAULT, CU_MEM_ADVISE_UNSET_READ_MOSTLY, device),
-            (
-                Advice::CLEAR_PREFERRED_LOCATION | Advice::DEFAULT,
-                CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION,
-                device,
-            ),
-            (Advice::CLEAR_PREFERRED_LOCATION_HOST, CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, HOST),
-            (
-                Advice::CLEAR_ACCESSED_BY_DEVICE | Advice::DEFAULT,
-                CU_MEM_ADVISE_UNSET_ACCESSED_BY,
-                device,
-            ),
-            (
-                Advice::CLEAR_ACCESSED_BY_HOST | Advice::DEFAULT,
-                CU_MEM_ADVISE_UNSET_ACCESSED_BY,
-                HOST,
-            ),
-            (Advice::SET_READ_MOSTLY, CU_MEM_ADVISE_SET_READ_MOSTLY, device),
-            (Advice::SET_PREFERRED_LOCATION, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, device),
-            (Advice::SET_PREFERRED_LOCATION_HOST, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, HOST),
-            (Advice::SET_ACCESSED_BY_DEVICE, CU_MEM_ADVISE_SET_ACCESSED_BY, device),
-            (Advice::SET_ACCESSED_BY_HOST, CU_MEM_ADVISE_SET_ACCESSED_BY, HOST),
-        ];
-        let mut given = words.into_iter().filter(|(flags, ..)| advice.intersects(*flags));
-        // SAFETY: the caller vouches for the range.
-        given.try_for_each(|(_, word, device)| unsafe {
-            self.api.cuMemAdvise(address as u64, size, word, device)
+        ur_stream::hints(advice, device).try_for_each(|(hint, set, place)| {
+            let [unset_word, set_word] = match hint {
+                Hint::ReadMostly => {
+                    [CU_MEM_ADVISE_UNSET_READ_MOSTLY, CU_MEM_ADVISE_SET_READ_MOSTLY]
+                }
+                Hint::PreferredLocation => {
+                    [CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, CU_MEM_ADVISE_SET_PREFERRED_LOCATION]
+                }
+                Hint::AccessedBy => {
+                    [CU_MEM_ADVISE_UNSET_ACCESSED_BY, CU_MEM_ADVISE_SET_ACCESSED_BY]
+                }
+                Hint::NonCoherent => return Ok(()),
+            };
+            let word = if set { set_word } else { unset_word };
+            // SAFETY: the caller vouches for the range.
+            unsafe { self.api.cuMemAdvise(address as u64, size, word, ordinal(place)) }
         })
     }
 }

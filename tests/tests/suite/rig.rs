@@ -105,7 +105,8 @@ impl Rig {
         };
         takes(1)?;
         let mut rounds = 1 << 14;
-        while takes(rounds)? < Duration::from_millis(10) {
+        // A busy machine can make any one launch slow.
+        while takes(rounds)?.min(takes(rounds)?).min(takes(rounds)?) < Duration::from_millis(10) {
             assert!(rounds < 1 << 30, "the busy kernel takes no time");
             rounds *= 4;
         }

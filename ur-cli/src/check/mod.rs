@@ -4,18 +4,23 @@ use std::io::{self, Write};
 
 use anyhow::{Context as _, Result, ensure};
 use ur_runtime::{
-    Arg, Buffer, Context, Device, Feature, Kernel, NdRange, Program, Queue, QueueFlags, Slice, Usm,
-    UsmKind,
+    Arg, Buffer, Context, Device, Feature, Kernel, NdRange, Queue, QueueFlags, Slice, Usm, UsmKind,
 };
 
+use crate::images::Images;
 use crate::{devices, table};
 
 const COUNT: usize = 1 << 20;
 const FACTOR: u32 = 3;
 const ADDEND: u32 = 7;
-const SOURCE: &str = include_str!("kernel.c");
 
-type MakeImage = fn() -> Vec<u8>;
+const IMAGES: Images = Images {
+    source: include_str!("kernel.c"),
+    spirv: include_bytes!("generated/kernel.spv"),
+    ptx: include_bytes!("generated/kernel.ptx"),
+    #[cfg(feature = "cpu")]
+    cpu: cpu_module,
+};
 
 /// Answers whether there is a device, and all give the right results.
 pub fn run(out: &mut impl Write) -> Result<bool> {
@@ -39,7 +44,8 @@ pub fn run(out: &mut impl Write) -> Result<bool> {
 fn check(device: &Device) -> Result<String> {
     let context = Context::new(std::slice::from_ref(device))?;
     let queue = Queue::new(&context, device, QueueFlags::empty())?;
-    let kernel = program(&context, device)?
+    let kernel = IMAGES
+        .program(&context, device)?
         .map(|program| program.build("").and_then(|()| program.kernel("scale")));
     let kernel = kernel.transpose().context("building the kernel")?;
 
@@ -66,36 +72,16 @@ fn check(device: &Device) -> Result<String> {
     Ok(format!("{work} on {}", memories.join(", ")))
 }
 
-/// The kernel in a form that the device takes, if there is one.
-fn program(context: &Context, device: &Device) -> Result<Option<Program>> {
-    let images: [(&str, MakeImage); _] = [
-        ("spir64", || include_bytes!("generated/kernel.spv").into()),
-        ("nvptx64", || include_bytes!("generated/kernel.ptx").into()),
-        ("opencl_c", || format!("//!opencl-c\n{SOURCE}").into()),
-        ("hip_source", || format!("//!hip\n{SOURCE}").into()),
-        #[cfg(feature = "cpu")]
-        ("ur_cpu", cpu_image),
-    ];
-    let Ok(index) = device.select_binary(&images.map(|(target, _)| target)) else {
-        return Ok(None);
-    };
-    Ok(Some(match images[index] {
-        ("spir64", image) => Program::from_il(context, &image())?,
-        (_, image) => Program::from_binary(context, device, &image())?,
-    }))
-}
-
 #[cfg(feature = "cpu")]
-fn cpu_image() -> Vec<u8> {
-    let module = ur_runtime::cpu::Module::new("ur check").kernel("scale", 3, |group| {
+fn cpu_module() -> ur_runtime::cpu::Module {
+    ur_runtime::cpu::Module::new("ur check").kernel("scale", 3, |group| {
         let (data, factor, addend) = (group.pointer::<u32>(0), group.value(1), group.value(2));
         for item in group.items() {
             // SAFETY: the launch has one work-item for each value.
             let value = unsafe { &mut *data.add(item.global[0]) };
             *value = value.wrapping_mul(factor).wrapping_add(addend);
         }
-    });
-    module.register()
+    })
 }
 
 /// Uploads values, copies the first quarter over the second, fills the third, and scales them all.

@@ -1,6 +1,7 @@
 //! The `ur` command, run as a user runs it.
 #![cfg(all(feature = "cpu", feature = "cuda", feature = "level-zero", feature = "opencl"))]
 
+mod bench;
 mod caps;
 mod devices;
 mod doctor;

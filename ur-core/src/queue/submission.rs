@@ -77,8 +77,8 @@ impl<'a> Submission<'a> {
             // SAFETY: the caller vouches for the command.
             let run = || unsafe { backend.run(command, after) };
             let in_order = !queue.flags().contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
-            return if in_order { queue.activity().drain(timeline, run) } else { run() }
-                .map(|()| None);
+            let outcome = if in_order { queue.activity().drain(timeline, run) } else { run() };
+            return outcome.inspect_err(|_| queue.activity().submitted(timeline)).map(|()| None);
         }
         // SAFETY: the caller vouches for the command.
         let ticket = unsafe { backend.submit(command, after, signal || blocking) };
