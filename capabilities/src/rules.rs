@@ -39,6 +39,7 @@ pub const CUDA: RuleFile = embed!("cuda");
 pub const HIP: RuleFile = embed!("hip");
 pub const LEVEL_ZERO: RuleFile = embed!("level_zero");
 pub const NATIVE_CPU: RuleFile = embed!("native_cpu");
+pub const OFFLOAD: RuleFile = embed!("offload");
 pub const OPENCL: RuleFile = embed!("opencl");
 
 /// The embedded rules of the backend with this `ONEAPI_DEVICE_SELECTOR` name.

@@ -24,5 +24,7 @@ use ur_cuda as _;
 use ur_hip as _;
 #[cfg(feature = "level-zero")]
 use ur_level_zero as _;
+#[cfg(feature = "offload")]
+use ur_offload as _;
 #[cfg(feature = "opencl")]
 use ur_opencl as _;

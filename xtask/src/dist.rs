@@ -52,7 +52,7 @@ pub fn prefix(release: &Release) -> PathBuf {
     folder().join(release.folder_name())
 }
 
-/// An adapter for each of `ur-abi`'s default features, and the loader with all of them.
+/// An adapter for each of `ur-abi`'s features, and the loader with the default ones.
 pub fn libraries() -> Result<Vec<Library>> {
     let manifest: toml::Value =
         toml::from_str(&fs::read_to_string(root().join("ur-abi/Cargo.toml"))?)?;
@@ -68,7 +68,8 @@ pub fn libraries() -> Result<Vec<Library>> {
             symbol_version: format!("{}_0.0", stem.to_uppercase()),
         }
     };
-    let mut libraries: Vec<_> = features.iter().map(adapter).collect();
+    let backends = manifest["features"].as_table().into_iter().flat_map(toml::Table::keys);
+    let mut libraries: Vec<_> = backends.filter(|name| *name != "default").map(adapter).collect();
     libraries.push(Library {
         name: "loader".to_owned(),
         features,

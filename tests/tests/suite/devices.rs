@@ -30,11 +30,11 @@ fn every_answer_has_its_declared_type(rig: &Rig) -> Outcome {
     Ok(())
 }
 
-fn answers_agree_with_each_other(Rig { device, .. }: &Rig) -> Outcome {
+fn answers_agree_with_each_other(rig @ Rig { device, .. }: &Rig) -> Outcome {
     assert_eq!(device.info(device_info::PLATFORM)?, PlatformHandle(device.platform().as_raw()));
     assert!(device.info(device_info::PARENT_DEVICE)?.is_null());
     assert!(device.info(device_info::MAX_COMPUTE_UNITS)? >= 1);
-    assert!(device.info(device_info::MAX_WORK_GROUP_SIZE)? >= 64);
+    assert!(device.info(device_info::MAX_WORK_GROUP_SIZE)? >= 64 || !rig.runs_kernels());
     assert_eq!(device.info(device_info::MAX_WORK_ITEM_SIZES)?.len(), 3);
     assert!(!device.info(device_info::MAX_WORK_GROUPS_3D)?.contains(&0));
     let memory = device.info(device_info::GLOBAL_MEM_SIZE)?;

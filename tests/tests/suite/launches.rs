@@ -111,7 +111,7 @@ fn local_arguments_are_aligned_and_apart(rig: &Rig) -> Outcome {
 
 fn local_memory_can_be_large(rig: &Rig) -> Outcome {
     let most = rig.device.info(device_info::LOCAL_MEM_SIZE)? as usize;
-    check_reverse(rig, (most - 4096).min(100_000), &LaunchOptions::default())
+    check_reverse(rig, most.saturating_sub(4096).min(100_000), &LaunchOptions::default())
 }
 
 fn work_group_memory_goes_beside_local_arguments(rig: &Rig) -> Outcome {

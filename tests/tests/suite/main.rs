@@ -31,6 +31,8 @@ mod usm;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use rig::{Outcome, Rig};
+// Not through the feature of `ur-runtime`, which would switch it on for every crate under test.
+use ur_offload as _;
 use ur_runtime::sys::platform_info;
 use ur_runtime::{Device, Feature};
 use ur_tests::kernels::NO_KERNELS;

@@ -5,7 +5,7 @@ use std::any::Any;
 use ur_sys::QueueFlags;
 
 use super::{Build, Built, Program, Queue, Source};
-use crate::{Allocation, Error, Result};
+use crate::{Allocation, Error, Result, ResultCode};
 
 /// The least alignment of every allocation. The core arranges any stricter one.
 pub const ALIGNMENT: usize = 128;
@@ -21,6 +21,16 @@ pub enum MemoryKind {
     Shared,
     /// A native buffer, where the context answers [`Buffers::Native`].
     NativeBuffer,
+}
+
+impl MemoryKind {
+    /// The code for having run out of this kind.
+    pub fn exhausted(self) -> ResultCode {
+        match self {
+            Self::Host => ResultCode::ERROR_OUT_OF_HOST_MEMORY,
+            _ => ResultCode::ERROR_OUT_OF_DEVICE_MEMORY,
+        }
+    }
 }
 
 /// How a context stores buffers.

@@ -1,15 +1,47 @@
-//! Copying and filling host memory on all cores, for devices whose memory is the host's.
+//! Allocating host memory, and copying and filling it on all cores, for devices that use it.
 
+use std::alloc::{self, Layout};
 use std::ptr;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::{ALIGNMENT, MemoryKind};
+use crate::{Error, Result};
+
 /// Work is shared between cores in pieces of about this size.
 const PIECE: usize = 1 << 20;
 /// A fill copies from a block of about this size, which stays in the first-level cache.
 const TILE: usize = 8 << 10;
+
+/// The bytes of memory in the machine.
+pub fn installed() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    let (pages, page) =
+        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    pages.saturating_mul(page).try_into().unwrap_or(0)
+}
+
+/// Serves [`Context::allocate`](super::Context::allocate) from the host's heap.
+pub fn allocate(kind: MemoryKind, size: usize) -> Result<usize> {
+    let layout = Layout::from_size_align(size, ALIGNMENT).ok();
+    let layout = layout.filter(|_| (1..=installed()).contains(&size));
+    // SAFETY: the size is not zero.
+    let block = layout.map(|layout| unsafe { alloc::alloc(layout) } as usize);
+    block.filter(|&block| block != 0).ok_or_else(|| {
+        Error::new(kind.exhausted(), format!("the system has no {size} bytes to give"))
+    })
+}
+
+/// Gives a block back.
+///
+/// # Safety
+/// `block` came from [`allocate`] with this size, and is not used again.
+pub unsafe fn free(block: usize, size: usize) {
+    // SAFETY: `allocate` made the block with this layout.
+    unsafe { alloc::dealloc(block as *mut u8, Layout::from_size_align_unchecked(size, ALIGNMENT)) }
+}
 
 fn in_pieces(size: usize, piece: usize, work: impl Fn(usize, usize) + Sync) {
     // Not rayon's global pool, all of whose threads may be waiting for this very command.

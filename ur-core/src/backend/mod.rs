@@ -10,6 +10,7 @@
 
 mod command;
 mod context;
+pub mod dpcpp;
 pub mod host_memory;
 mod program;
 mod queue;
