@@ -55,6 +55,7 @@ ur_core::inventory::submit! {
             Feature::OutOfOrderQueue,
             Feature::ConcurrentMarkers,
             Feature::ExactWaits,
+            Feature::PromptQueueRelease,
             Feature::Profiling,
             Feature::GlobalTimestamps,
             Feature::TimestampRecording,

@@ -270,6 +270,8 @@ features! {
     ConcurrentMarkers { builds_on [OutOfOrderQueue] }
     /// OpenCL's wait for an event does not also wait for later commands
     ExactWaits {}
+    /// An OpenCL queue can be released as soon as its commands are complete
+    PromptQueueRelease {}
     /// Queues that time their commands
     Profiling {
         reports [

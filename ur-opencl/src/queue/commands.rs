@@ -83,7 +83,7 @@ impl Steps<'_> {
         let make = || unsafe {
             queue.context.create_buffer(cl::CL_MEM_READ_WRITE, word.len(), null_mut())
         };
-        let to = Memory::Native { buffer: lazily(&queue.scratch, make)? as usize, offset: 0 };
+        let to = Memory::Native { buffer: lazily(&queue.scratch, make)?.raw() as usize, offset: 0 };
         // SAFETY: the buffer holds the word, and lives as long as the queue.
         let timed = self.aside(queue.device, |slot| unsafe { slot.fill(to, &word, word.len()) })?;
         self.time_by(timed);

@@ -2,16 +2,16 @@
 
 mod commands;
 mod events;
+mod handle;
 mod host;
 mod progress;
 mod steps;
 mod transfers;
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use handle::Handle;
 use host::Work;
 use parking_lot::Mutex;
 use progress::Progress;
@@ -23,7 +23,7 @@ use ur_core::sys::EventStatus;
 use ur_core::{Event, Feature, QueueFlags, Result, Times, device_info, ensure};
 
 use crate::context::Context;
-use crate::driver::{Api, Owned, Raw, call, cl, create};
+use crate::driver::{Owned, Raw, call, cl, create};
 
 /// The most bytes that the host moves during a submission: about the cost of submitting them.
 const DIRECT_WHEN_SUBMITTED: usize = 64 << 10;
@@ -33,7 +33,7 @@ const DIRECT_WHEN_BLOCKING: usize = 1 << 20;
 const MARKER_GRACE: Duration = Duration::from_micros(200);
 
 pub struct Queue {
-    handle: Owned,
+    handle: Handle,
     progress: Progress,
     device: usize,
     in_order: bool,
@@ -43,12 +43,10 @@ pub struct Queue {
     /// Only launches may enter the driver together, since any other command may hold a marker.
     fragile_markers: bool,
     local_memory: u64,
-    /// The native handle is out, so there may be work that `progress` does not count.
-    exposed: AtomicBool,
     /// The marker by which `is_empty` last asked.
     probe: Mutex<Option<Ticket>>,
     /// For each device, a profiling queue for the steps that cannot run on this one.
-    side_queues: Box<[OnceLock<Owned>]>,
+    side_queues: Box<[OnceLock<Handle>]>,
     /// Stands for the commands that the host ran, where OpenCL needs an event.
     done: OnceLock<Owned>,
     /// What timestamps write to.
@@ -56,25 +54,10 @@ pub struct Queue {
     context: Context,
 }
 
-fn create_queue(
-    context: &Context,
-    device: usize,
-    in_order: bool,
-    profiling: bool,
-) -> Result<Owned> {
-    let order = if in_order { 0 } else { cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE };
-    let properties = order | if profiling { cl::CL_QUEUE_PROFILING_ENABLE } else { 0 };
-    // SAFETY: the device is the context's. Every version from 1.2 on has this function.
-    unsafe {
-        let raw = create!(clCreateCommandQueue(context.raw(), context.id(device), properties))?;
-        Ok(Owned::new(raw, Api::clReleaseCommandQueue))
-    }
-}
-
-fn lazily(cell: &OnceLock<Owned>, make: impl FnOnce() -> Result<Owned>) -> Result<Raw> {
+fn lazily<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
-        Some(made) => Ok(made.raw()),
-        None => make().map(|made| cell.get_or_init(|| made).raw()),
+        Some(made) => Ok(made),
+        None => make().map(|made| cell.get_or_init(|| made)),
     }
 }
 
@@ -83,7 +66,7 @@ impl Queue {
         let in_order = !flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE);
         let profiling = flags.contains(QueueFlags::PROFILING_ENABLE);
         Ok(Self {
-            handle: create_queue(context, device, in_order, profiling)?,
+            handle: Handle::new(context, device, in_order, profiling)?,
             progress: Progress::default(),
             device,
             in_order,
@@ -93,7 +76,6 @@ impl Queue {
                 && !context.devices()[device].has(Feature::ConcurrentMarkers),
             exact_waits: context.devices()[device].has(Feature::ExactWaits),
             local_memory: context.devices()[device].info(device_info::LOCAL_MEM_SIZE)?,
-            exposed: AtomicBool::new(false),
             probe: Mutex::new(None),
             side_queues: context.devices().iter().map(|_| OnceLock::new()).collect(),
             done: OnceLock::new(),
@@ -117,7 +99,8 @@ impl Queue {
     fn side_queue(&self, device: usize) -> Result<Raw> {
         let in_order =
             self.in_order || !self.context.devices()[device].has(Feature::OutOfOrderQueue);
-        lazily(&self.side_queues[device], || create_queue(&self.context, device, in_order, true))
+        lazily(&self.side_queues[device], || Handle::new(&self.context, device, in_order, true))
+            .map(Handle::raw)
     }
 
     /// The event at which a ticket of this context completes.
@@ -135,6 +118,7 @@ impl Queue {
                 let event = events::own(create!(clCreateUserEvent(self.context.raw()))?);
                 call!(clSetUserEventStatus(event.raw(), cl::CL_COMPLETE)).map(|()| event)
             })
+            .map(Owned::raw)
         }
     }
 
@@ -154,7 +138,7 @@ impl Queue {
         let Some((Memory::Address(to), work)) = Work::of(command) else { return false };
         self.host_transfers
             && work.size() <= most
-            && !self.exposed.load(Relaxed)
+            && !self.handle.is_exposed()
             && after.iter().all(|event| event.status() == Ok(EventStatus::COMPLETE))
             // SAFETY: the caller vouches for the memory.
             && self.progress.run_if_idle(|| unsafe { work.run(to) })
@@ -253,7 +237,7 @@ impl backend::Queue for Queue {
 
     fn finish(&self) -> Result<()> {
         let position = self.progress.position();
-        if !self.exposed.load(Relaxed) && self.progress.is_idle() {
+        if !self.handle.is_exposed() && self.progress.is_idle() {
             return Ok(());
         }
         // SAFETY: a marker names no memory, and the queue is live.
@@ -269,7 +253,7 @@ impl backend::Queue for Queue {
     }
 
     fn is_empty(&self) -> Result<bool> {
-        let exposed = self.exposed.load(Relaxed);
+        let exposed = self.handle.is_exposed();
         let known_idle = || !exposed && self.progress.is_idle();
         if known_idle() {
             return Ok(true);
@@ -311,7 +295,7 @@ impl backend::Queue for Queue {
 
     unsafe fn wait(&self, ticket: Ticket) -> Result<()> {
         // With nothing behind the command, a driver that puts this thread to work is quickest.
-        let is_last = || !self.exposed.load(Relaxed) && self.progress.is_last(ticket.0);
+        let is_last = || !self.handle.is_exposed() && self.progress.is_last(ticket.0);
         // SAFETY: the caller vouches for the ticket.
         let wait = || unsafe {
             let event = events::last(ticket);
@@ -341,7 +325,6 @@ impl backend::Queue for Queue {
     }
 
     fn native_handle(&self) -> Result<usize> {
-        self.exposed.store(true, Relaxed);
-        Ok(self.handle.raw() as usize)
+        Ok(self.handle.expose() as usize)
     }
 }
