@@ -1,6 +1,6 @@
 use ur_core::{Context, Device, Object, Queue, QueueFlags, Result};
 use ur_sys::{
-    ContextHandle, DeviceHandle, NativeHandle, QueueInfo, QueueNativeDesc, QueueProperties,
+    Backend, ContextHandle, DeviceHandle, NativeHandle, QueueInfo, QueueNativeDesc, QueueProperties,
 };
 
 use super::{Runtime, release, retain};
@@ -38,10 +38,20 @@ impl QueueCalls for Runtime {
 
     unsafe fn queue_get_native_handle(
         queue: &Queue,
-        _: Option<&QueueNativeDesc>,
+        description: Option<&QueueNativeDesc>,
         out: Out<'_, NativeHandle>,
     ) -> Result<()> {
-        queue.native_handle().map(|handle| out.write(handle))
+        out.write(queue.native_handle()?);
+        // Level Zero has two kinds of handle, and 1 says that this is an immediate command list.
+        if queue.context().platform().adapter().registration().kind == Backend::LEVEL_ZERO
+            && let Some(kind) = description
+                .map(|description| description.native_data)
+                .filter(|kind| !kind.is_null())
+        {
+            // SAFETY: on that backend the caller passes room for an `int32_t`.
+            unsafe { kind.cast::<i32>().write_unaligned(1) };
+        }
+        Ok(())
     }
 
     #[inline]
