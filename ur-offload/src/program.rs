@@ -133,8 +133,8 @@ impl backend::Program for Program {
         let module = self.module(Some(device))?;
         let (symbol, device) =
             (module.symbol(symbol, symbol_kind::GLOBAL_VARIABLE)?, module.device);
-        // SAFETY: the symbol is a variable of a live program.
         let ask = |query| {
+            // SAFETY: the symbol is a variable of a live program.
             answer(|size, out| unsafe { device.api.olGetSymbolInfo(symbol, query, size, out) })
         };
         let address: usize = ask(symbol_info::GLOBAL_VARIABLE_ADDRESS)?;

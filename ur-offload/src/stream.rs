@@ -135,9 +135,8 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the queue is ours, and its events are gone.
-        if let Some(Err(error)) =
-            (self.handle != 0).then(|| unsafe { self.device.api.olDestroyQueue(self.handle) })
-        {
+        let destroy = || unsafe { self.device.api.olDestroyQueue(self.handle) };
+        if let Some(Err(error)) = (self.handle != 0).then(destroy) {
             log::warn!("{error}");
         }
     }

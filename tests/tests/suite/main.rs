@@ -95,6 +95,7 @@ fn trial(name: String, run: impl FnOnce() -> Outcome + Send + 'static) -> Trial 
 fn main() -> anyhow::Result<std::process::ExitCode> {
     // Some tests occupy a device until they release it.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    std::sync::LazyLock::force(&features::ENVIRONMENT);
     let devices = ur_runtime::devices()?;
     let found = devices.clone();
     let mut trials = vec![trial("expected_platforms_are_found".into(), move || {

@@ -5,8 +5,10 @@ pub mod devices;
 pub mod gates;
 pub mod kernels;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 
 use anyhow::{Context, ensure};
 use ur_runtime::Feature::{self, *};
@@ -16,6 +18,10 @@ use crate::rig::{Outcome, Rig};
 tests! {
     every_reported_feature_has_a_use_that_runs,
 }
+
+/// As it was before any driver was loaded. Khronos's OpenCL loader cuts `OCL_ICD_FILENAMES` short.
+pub static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> =
+    LazyLock::new(|| std::env::vars_os().collect());
 
 /// The test that uses a feature and checks what comes of it.
 fn use_of(feature: Feature) -> Option<&'static str> {
@@ -51,6 +57,7 @@ fn use_of(feature: Feature) -> Option<&'static str> {
         OutOfOrderQueue => "a_wait_list_orders_an_out_of_order_queue",
         ConcurrentMarkers => "random_streams_match_the_model",
         ExactWaits => "a_wait_ends_while_later_work_runs",
+        PromptQueueRelease => "work_outlives_its_queue",
         Profiling => "transfers_are_timed_in_order",
         GlobalTimestamps => "commands_fall_between_two_readings_of_the_clock",
         TimestampRecording => "timestamps_bracket_a_pause",
@@ -79,6 +86,7 @@ fn every_reported_feature_has_a_use_that_runs(Rig { device, .. }: &Rig) -> Outco
 fn alone(rig: &Rig, test: &str) -> anyhow::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     let name = format!("{}::features::{test}", crate::label(&rig.device));
+    command.envs(ENVIRONMENT.iter().cloned());
     command.args(["--exact", &name, "--nocapture"]);
     Ok(command)
 }
