@@ -178,11 +178,17 @@ impl Kernel {
                 .device_extensions
                 .contains("cl_intel_required_subgroup_size")
             {
+                // PoCL 5 lists the extension, and does not know its queries.
+                let if_known = |answer: Result<usize>| match answer {
+                    Err(error) if error.driver_code() == Some(cl::CL_INVALID_VALUE) => Ok(None),
+                    other => other.map(Some),
+                };
                 let required =
-                    self.ask_sub_groups(device, cl::CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[])?;
-                hints.required_sub_group_size = (required != 0).then_some(required);
-                let spilled: u64 = self.ask(device, cl::CL_KERNEL_SPILL_MEM_SIZE_INTEL)?;
-                limits.spilled_bytes = spilled.try_into().ok();
+                    self.ask_sub_groups(device, cl::CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[]);
+                hints.required_sub_group_size = if_known(required)?.filter(|&size| size != 0);
+                let spilled = self.ask::<u64>(device, cl::CL_KERNEL_SPILL_MEM_SIZE_INTEL);
+                let spilled = if_known(spilled.map(|bytes| bytes as usize))?;
+                limits.spilled_bytes = spilled.and_then(|bytes| bytes.try_into().ok());
             }
         }
         Ok(self.limits[device].get_or_init(|| limits.with_hints(hints)))
