@@ -28,6 +28,21 @@ pub struct Options {
     pub debug: bool,
 }
 
+#[derive(clap::Args)]
+pub struct LinkOptions {
+    /// A static library of a backend and `ur-abi`.
+    pub archive: PathBuf,
+    /// The NAME in libur_adapter_NAME.so.0.
+    #[arg(long)]
+    pub name: String,
+    /// The oneAPI release whose loader will load it, such as 2026.2.
+    #[arg(long = "release-name")]
+    pub release: String,
+    /// The folder to write it to.
+    #[arg(long, default_value = ".")]
+    pub out: PathBuf,
+}
+
 /// One of the shared libraries that each release gets.
 pub struct Library {
     /// `loader`, or the Cargo feature of an adapter's backend.
@@ -38,6 +53,17 @@ pub struct Library {
 }
 
 impl Library {
+    /// The adapter that a Cargo feature gives, under the backend's name.
+    fn adapter(feature: &str, backend: &str) -> Self {
+        let stem = format!("libur_adapter_{}", backend.replace('-', "_"));
+        Self {
+            name: feature.to_owned(),
+            features: vec![feature.to_owned()],
+            soname: format!("{stem}.so.0"),
+            symbol_version: format!("{}_0.0", stem.to_uppercase()),
+        }
+    }
+
     pub fn is_loader(&self) -> bool {
         self.name == "loader"
     }
@@ -60,13 +86,7 @@ pub fn libraries() -> Result<Vec<Library>> {
     let upstream_names = &manifest["package"]["metadata"]["adapter-names"];
     let adapter = |feature: &String| {
         let name = upstream_names.get(feature).and_then(toml::Value::as_str).unwrap_or(feature);
-        let stem = format!("libur_adapter_{}", name.replace('-', "_"));
-        Library {
-            name: feature.clone(),
-            features: vec![feature.clone()],
-            soname: format!("{stem}.so.0"),
-            symbol_version: format!("{}_0.0", stem.to_uppercase()),
-        }
+        Library::adapter(feature, name)
     };
     let backends = manifest["features"].as_table().into_iter().flat_map(toml::Table::keys);
     let mut libraries: Vec<_> = backends.filter(|name| *name != "default").map(adapter).collect();
@@ -103,7 +123,8 @@ pub fn run(api: &Api, options: &Options) -> Result<()> {
         )
         .run()?;
         for release in &releases {
-            link(&sh, &built.join("libur_abi.a"), library, release, options.debug)?;
+            let lib = prefix(release).join("lib");
+            link(&sh, &built.join("libur_abi.a"), library, release, &lib, options.debug)?;
         }
     }
     if options.backends.is_empty() {
@@ -111,6 +132,21 @@ pub fn run(api: &Api, options: &Options) -> Result<()> {
         copy(&built.join("ur"), &folder().join("bin/ur"))?;
     }
     Ok(())
+}
+
+/// Makes an adapter library of a backend from outside the project, and gives its path.
+pub fn link_adapter(api: &Api, options: &LinkOptions) -> Result<PathBuf> {
+    let LinkOptions { archive, name, release, out } = options;
+    ensure!(
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)),
+        "the name `{name}` may hold only letters, digits, `-` and `_`"
+    );
+    ensure!(archive.is_file(), "there is no file {}", archive.display());
+    let release =
+        choose(api.releases(), std::slice::from_ref(release), |one| one.name.to_string())?[0];
+    let library = Library::adapter("adapter", name);
+    link(&Shell::new()?, archive, &library, release, out, true)?;
+    Ok(out.join(library.soname))
 }
 
 /// The items with one of the `wanted` names, or all if none is wanted.
@@ -138,6 +174,7 @@ fn link(
     archive: &Path,
     library: &Library,
     release: &Release,
+    lib: &Path,
     debug: bool,
 ) -> Result<()> {
     let Library { soname, symbol_version, .. } = library;
@@ -155,7 +192,6 @@ fn link(
         "-Wl,-z,defs,-z,relro,-z,now,--gc-sections,--as-needed",
     ];
     let strip = (!debug).then_some("-Wl,--strip-debug");
-    let lib = prefix(release).join("lib");
     replace(&lib.join(soname), |output| {
         // The whole archive, because nothing refers to the code that registers a backend.
         let command = cmd!(

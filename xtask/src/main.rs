@@ -21,6 +21,8 @@ enum Task {
     },
     /// Write `ur` and each oneAPI release's headers and libraries to target/dist.
     Dist(dist::Options),
+    /// Link an adapter library from the static library of an outside backend.
+    Link(dist::LinkOptions),
     /// Install the pinned wheels, run `dist`, then run all tests.
     Test {
         /// Build the libraries under test without optimisation.
@@ -47,6 +49,9 @@ fn main() -> Result<()> {
     match task {
         Task::Gen { check } => generate::run(&api, root(), check),
         Task::Dist(options) => dist::run(&api, &options),
+        Task::Link(options) => {
+            dist::link_adapter(&api, &options).map(|path| println!("{}", path.display()))
+        }
         Task::Test { debug, all_drivers, args } => {
             wheels::install(&api)?;
             dist::run(&api, &dist::Options { debug, ..Default::default() })?;

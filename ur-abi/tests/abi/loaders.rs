@@ -10,7 +10,7 @@ use crate::support::{API, Compiler, intel, ours, stdout};
 
 /// How a loader finds the function to call.
 #[derive(Clone, Copy)]
-enum Dispatch {
+pub enum Dispatch {
     /// With one adapter, in the tables that it copied from the getters.
     ByGetter,
     /// With several, in the table behind the first handle.
@@ -18,13 +18,13 @@ enum Dispatch {
 }
 
 /// Builds `source` against the loader under `prefix`.
-fn client(compiler: &Compiler, source: &str, prefix: &Path, libraries: &[&str]) -> PathBuf {
+pub fn client(compiler: &Compiler, source: &str, prefix: &Path, libraries: &[&str]) -> PathBuf {
     let lib = prefix.join("lib").display().to_string();
     let (loader, search) = (format!("{lib}/libur_loader.so.0"), format!("-Wl,-rpath,{lib}"));
     compiler.build(source, "client", &[&[&*loader, &search, "-ldl"], libraries].concat())
 }
 
-fn with_adapter<'a>(command: Cmd<'a>, adapter: &Path, dispatch: Dispatch) -> Cmd<'a> {
+pub fn with_adapter<'a>(command: Cmd<'a>, adapter: &Path, dispatch: Dispatch) -> Cmd<'a> {
     let command = command.env("UR_ADAPTERS_FORCE_LOAD", format!("\"{}\"", adapter.display()));
     match dispatch {
         Dispatch::ByGetter => command.env_remove("UR_ENABLE_LOADER_INTERCEPT"),

@@ -4,6 +4,7 @@
 //! All but `checks` and `marshal` need the wheels and the artefacts that `cargo xtask test` puts under `target/`.
 
 mod artefacts;
+mod backends;
 mod checks;
 mod headers;
 mod loaders;
