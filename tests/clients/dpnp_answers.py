@@ -30,9 +30,7 @@ def main() -> None:
     on_device = [dpnp.asarray(matrix, sycl_queue=queue) for matrix in inputs]
     for name, calculate in CALCULATIONS.items():
         answer, expected = calculate(dpnp, *on_device), calculate(numpy, *inputs)
-        numpy.testing.assert_allclose(
-            dpnp.asnumpy(answer), expected, rtol=1e-12, err_msg=name
-        )
+        numpy.testing.assert_allclose(dpnp.asnumpy(answer), expected, rtol=1e-12, err_msg=name)
         print(f"{name}: right, fp16={answer.sycl_device.has_aspect_fp16}")
 
 

@@ -17,6 +17,9 @@ pub const LARGEST_GROUP: usize = 4096;
 pub const LOCAL_MEMORY: usize = 1 << 20;
 pub const ARGUMENT_BYTES: usize = 1 << 20;
 
+/// The width of the vectors that the Rust compiler may use in kernels.
+const VECTOR_BYTES: u32 = if cfg!(target_feature = "avx2") { 32 } else { 16 };
+
 const VENDOR_NAME: &str = "Unified Runtime in Rust";
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
@@ -72,6 +75,8 @@ impl backend::Device for Cpu {
         info.set(GLOBAL_MEM_SIZE, memory::installed() as u64);
         info.set(MAX_MEM_ALLOC_SIZE, memory::installed() as u64);
         info.set(GLOBAL_MEM_CACHE_TYPE, DeviceMemCacheType::READ_WRITE_CACHE);
+        info.set(MAX_CONSTANT_BUFFER_SIZE, memory::installed() as u64);
+        info.set(MAX_CONSTANT_ARGS, (ARGUMENT_BYTES / size_of::<usize>()) as u32);
         info.set(LOCAL_MEM_TYPE, DeviceLocalMemType::GLOBAL);
         info.set(LOCAL_MEM_SIZE, LOCAL_MEMORY as u64);
         info.set(MEM_BASE_ADDR_ALIGN, ALIGNMENT as u32 * 8);
@@ -85,6 +90,16 @@ impl backend::Device for Cpu {
             info.set(query, DeviceUsmAccessCapabilityFlags::all());
         }
 
+        for (size, queries) in [
+            (1, [PREFERRED_VECTOR_WIDTH_CHAR, NATIVE_VECTOR_WIDTH_CHAR]),
+            (2, [PREFERRED_VECTOR_WIDTH_SHORT, NATIVE_VECTOR_WIDTH_SHORT]),
+            (4, [PREFERRED_VECTOR_WIDTH_INT, NATIVE_VECTOR_WIDTH_INT]),
+            (4, [PREFERRED_VECTOR_WIDTH_FLOAT, NATIVE_VECTOR_WIDTH_FLOAT]),
+            (8, [PREFERRED_VECTOR_WIDTH_LONG, NATIVE_VECTOR_WIDTH_LONG]),
+            (8, [PREFERRED_VECTOR_WIDTH_DOUBLE, NATIVE_VECTOR_WIDTH_DOUBLE]),
+        ] {
+            queries.into_iter().for_each(|query| info.set(query, VECTOR_BYTES / size));
+        }
         for query in [SINGLE_FP_CONFIG, DOUBLE_FP_CONFIG] {
             let rounding = Fp::ROUND_TO_NEAREST | Fp::CORRECTLY_ROUNDED_DIVIDE_SQRT;
             info.set(query, rounding | Fp::INF_NAN | Fp::DENORM | Fp::FMA);

@@ -351,8 +351,8 @@ features! {
     NativeHandles {
         gates [
             "urPlatformGetNativeHandle", "urDeviceGetNativeHandle", "urContextGetNativeHandle",
-            "urQueueGetNativeHandle", "urEventGetNativeHandle", "urMemGetNativeHandle",
-            "urProgramGetNativeHandle", "urKernelGetNativeHandle",
+            "urQueueGetNativeHandle", "urEventGetNativeHandle", "urProgramGetNativeHandle",
+            "urKernelGetNativeHandle",
         ]
     }
     /// The caller's own driver calls run in queue order

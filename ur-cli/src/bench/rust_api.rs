@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use ur_runtime::Operand::Address;
 use ur_runtime::{
-    Arg, Buffer, Context, Device, Event, Feature, Kernel, LaunchOptions, NdRange, Program, Queue,
+    Arg, Buffer, Context, Device, Event, Kernel, LaunchOptions, NdRange, Program, Queue,
     QueueFlags, UsmKind,
 };
 
@@ -50,11 +50,7 @@ impl Subject for RustApi {
     }
 
     fn cycle_buffer(&self, size: usize) -> Result<()> {
-        let buffer = Buffer::new(&self.context, size)?;
-        if self.device.has(Feature::NativeHandles) {
-            buffer.native_handle(&self.device)?;
-        }
-        Ok(())
+        Ok(Buffer::new(&self.context, size)?.native_handle(&self.device).map(drop)?)
     }
 
     fn is_device_memory(&self, address: usize) -> Result<bool> {

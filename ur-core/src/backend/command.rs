@@ -128,7 +128,7 @@ impl<'a> Launch<'a> {
         self.args.iter().map(move |arg| match *arg {
             Arg::Value(bytes) => Argument::Value(bytes),
             Arg::Pointer(address) => Argument::Memory(Memory::Address(address as usize)),
-            Arg::Buffer(buffer, _) => Argument::Memory(buffer.memory(device)),
+            Arg::Buffer(buffer, _) => Argument::Memory(buffer.argument(device)),
             Arg::Local(size) => Argument::Local(size),
         })
     }

@@ -12,9 +12,7 @@ use storage::Storage;
 
 use crate::backend::{Buffers, Command, Memory};
 use crate::handle::{Handle, object, recycled};
-use crate::{
-    Access, Arg, Context, Device, Feature, MemFlags, Operand, Result, Slice, device_info, ensure,
-};
+use crate::{Access, Arg, Context, Device, MemFlags, Operand, Result, Slice, device_info, ensure};
 
 object! {
     /// Bytes that any device of a context can use, on backends without USM too.
@@ -203,9 +201,9 @@ impl Buffer {
     }
 
     /// The driver's handle or address of the buffer on a device, with the contents current there.
+    /// Every buffer has one, whatever the device's features.
     #[inline]
     pub fn native_handle(&self, device: &Device) -> Result<usize> {
-        device.require(Feature::NativeHandles)?;
         let device = self.context().index_of(device)?;
         let _migration = self.migrates().then(|| self.context().0.migration.lock());
         self.prepare(device, self.kernel_access(Access::Write))?;
