@@ -167,9 +167,7 @@ impl Capabilities {
     /// Reads only the verdicts on earlier features, so asking again later gives the same answer.
     pub(crate) fn decide(&self, feature: Feature) -> Decision<'_> {
         if !self.implemented.contains(feature) {
-            // A backend's deny rule can say why it has no code for a feature.
-            let denial = self.matching(&self.backend_rules, feature, Effect::Deny);
-            return denial.map_or(Decision::NotImplemented, Decision::Denied);
+            return Decision::NotImplemented;
         }
         if let Some(&base) = feature.builds_on().iter().find(|&&base| !self.has(base)) {
             return Decision::LacksBase(base);

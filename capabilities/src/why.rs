@@ -49,7 +49,12 @@ impl Why<'_> {
         let matched = |verb, rules, rule| self.step(verb, rules, rule, |_| true);
         let mut steps = match capabilities.decide(feature) {
             Decision::NotImplemented => {
-                plain(format!("the {} backend does not implement it", capabilities.facts().backend))
+                let name = &capabilities.facts().backend;
+                let mut steps = plain(format!("the {name} backend does not implement it"));
+                // A deny rule of the backend's can say why not.
+                let denial = capabilities.matching(backend, feature, Effect::Deny);
+                steps.extend(denial.map(|rule| matched("denied by", backend, rule)));
+                steps
             }
             Decision::LacksBase(base) => {
                 let mut steps = plain(format!("it builds on {base}, which is not supported"));

@@ -128,10 +128,9 @@ fn a_user_lifts_a_denial_but_waives_no_requirement() {
     assert!(lifted.why(Mipmaps).reason().contains("overriding capabilities/rules/hip.toml"));
     assert!(!hip(0, FeatureSet::ALL).has(Mipmaps));
     assert!(!resolve(opencl("3.0", "3.0", "", 0), FeatureSet::ALL, allow).has(Fp16));
-    assert_eq!(
-        hip(1, FeatureSet::ALL.without(Mipmaps)).why(Mipmaps).reason(),
-        "the hip backend does not implement it; user.toml:2 cannot override this"
-    );
+    let reason = hip(1, FeatureSet::ALL.without(Mipmaps)).why(Mipmaps).reason();
+    assert!(reason.starts_with("the hip backend does not implement it; denied by"), "{reason}");
+    assert!(reason.ends_with("; user.toml:2 cannot override this"), "{reason}");
 }
 
 #[test]
@@ -193,4 +192,12 @@ fn a_workload_lists_what_a_device_lacks() {
         unmet,
         ["urProgramCreateWithIL", "urUSMDeviceAlloc", "urUSMHostAlloc", "UR_DEVICE_INFO_VENDOR"]
     );
+}
+
+#[test]
+fn an_entry_point_without_an_implementation_is_never_met() {
+    let device = resolve(opencl("3.0", "3.0", "", 0), FeatureSet::ALL, "");
+    let unmet = |name: &str| Need::EntryPoint(name.into()).unmet_because(&device, &[].into());
+    assert!(unmet("urQueueCreateWithNativeHandle").unwrap().contains("does not implement"));
+    assert_eq!(unmet("urQueueCreate"), None);
 }
