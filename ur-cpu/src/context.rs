@@ -1,7 +1,7 @@
 //! The context, which has no state: all memory is the host's.
 
 use ur_core::backend::{self, Buffers, Build, Built, MemoryKind, Source};
-use ur_core::{Error, QueueFlags, Result, ResultCode};
+use ur_core::{Error, QueueFlags, Result};
 
 use crate::memory::{self, Block};
 use crate::program::Program;
@@ -13,11 +13,7 @@ impl backend::Context for Context {
     fn allocate(&self, kind: MemoryKind, _device: usize, size: usize) -> Result<usize> {
         let block = (size <= memory::installed()).then(|| Block::new(size)).flatten();
         block.map(Block::into_address).ok_or_else(|| {
-            let code = match kind {
-                MemoryKind::Host => ResultCode::ERROR_OUT_OF_HOST_MEMORY,
-                _ => ResultCode::ERROR_OUT_OF_DEVICE_MEMORY,
-            };
-            Error::new(code, format!("the system has no {size} bytes to give"))
+            Error::new(kind.exhausted(), format!("the system has no {size} bytes to give"))
         })
     }
 

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use ur_core::backend::{ALIGNMENT, Argument, Command, Launch, downcast};
+use ur_core::backend::{ALIGNMENT, Argument, Command, Launch, downcast, host_memory};
 use ur_core::{NdRange, Rect, Result, ensure, error};
 
 use crate::device::{ARGUMENT_BYTES, LOCAL_MEMORY};
@@ -159,9 +159,15 @@ impl Job {
             });
             Ok(())
         };
-        match counts.iter().product() {
-            1 => run(&mut local_memory(), 0),
-            groups => (0..groups).into_par_iter().try_for_each_init(local_memory, run),
+        let groups: usize = counts.iter().product();
+        match (groups > 1).then(host_memory::workers).flatten() {
+            Some(workers) => {
+                workers.install(|| (0..groups).into_par_iter().try_for_each_init(local_memory, run))
+            }
+            None => {
+                let local = &mut local_memory();
+                (0..groups).try_for_each(|index| run(local, index))
+            }
         }
     }
 }

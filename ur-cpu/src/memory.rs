@@ -1,14 +1,7 @@
 //! Host memory.
 
 use ur_core::backend::ALIGNMENT;
-pub use ur_core::backend::host_memory::{copy, fill};
-
-pub fn installed() -> usize {
-    // SAFETY: `sysconf` has no preconditions.
-    let (pages, page) =
-        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
-    pages.saturating_mul(page).try_into().unwrap_or(0)
-}
+pub use ur_core::backend::host_memory::{copy, fill, installed};
 
 /// Zeroed, aligned memory.
 pub struct Block(usize);

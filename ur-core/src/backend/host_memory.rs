@@ -43,11 +43,16 @@ pub unsafe fn free(block: usize, size: usize) {
     unsafe { alloc::dealloc(block as *mut u8, Layout::from_size_align_unchecked(size, ALIGNMENT)) }
 }
 
-fn in_pieces(size: usize, piece: usize, work: impl Fn(usize, usize) + Sync) {
-    // Not rayon's global pool, all of whose threads may be waiting for this very command.
+/// Threads for all cores, unless they cannot be started. They are not rayon's global pool, all of
+/// whose threads may be waiting for the very command that is to run.
+pub fn workers() -> Option<&'static ThreadPool> {
     static WORKERS: LazyLock<Option<ThreadPool>> =
         LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
-    let Some(workers) = (size > piece).then(|| WORKERS.as_ref()).flatten() else {
+    WORKERS.as_ref()
+}
+
+fn in_pieces(size: usize, piece: usize, work: impl Fn(usize, usize) + Sync) {
+    let Some(workers) = (size > piece).then(workers).flatten() else {
         return work(0, size);
     };
     let offsets = (0..size.div_ceil(piece)).into_par_iter().map(|index| index * piece);
