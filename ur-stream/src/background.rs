@@ -41,6 +41,8 @@ pub(crate) fn spawn(job: impl FnOnce() + Send + 'static) {
 /// Something that gathers work.
 pub(crate) trait Gatherer: Send + Sync {
     fn alarm(&self) -> &Alarm;
+    /// Whether a caller is at work on it, perhaps issuing a batch.
+    fn is_in_use(&self) -> bool;
     /// Issues all that is gathered.
     fn issue(&self);
 }
@@ -110,7 +112,8 @@ fn tick(gatherer: Arc<dyn Gatherer>) -> bool {
         // Work that came just now may have seen the queue as still watched.
         return alarm.since.load(SeqCst) != 0 && !alarm.watched.swap(true, SeqCst);
     }
-    let overdue = since != 0 && (now >= latest + QUIET || now >= since + PATIENCE);
+    let quiet = || !gatherer.is_in_use() && now >= alarm.latest.load(SeqCst) + QUIET;
+    let overdue = since != 0 && (now >= since + PATIENCE || quiet());
     if overdue && !alarm.ringing.swap(true, SeqCst) {
         // Not on this thread: a full stream makes the driver block, and other queues must go on.
         spawn(move || {

@@ -5,17 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use ur_core::backend::dpcpp::{LocalMemory, OFFSET_SUFFIX, offset_argument};
 use ur_core::backend::{self, Argument, Launch};
 use ur_core::sys::KernelCacheConfig;
 use ur_core::{KernelHints, KernelLimits, NdRange, Result, ensure, error};
 
 use crate::driver::{self, Attribute, FunctionFacts, Geometry};
 use crate::program::Module;
-
-pub(crate) const OFFSET_SUFFIX: &str = "_with_offset";
-
-/// A local argument's type is unknown, so it is aligned for the largest that its size allows.
-const LARGEST_ALIGNMENT: usize = 128;
 
 pub(crate) struct Function {
     pub handle: driver::Function,
@@ -154,7 +150,7 @@ impl Kernel {
         );
 
         let sizes = entry.plain.facts.parameters.as_deref();
-        let (mut shared, mut total) = (launch.options.work_group_memory, 0usize);
+        let (mut shared, mut total) = (LocalMemory::new(launch), 0usize);
         for (index, argument) in launch.arguments().enumerate() {
             let declared = sizes.and_then(|sizes| sizes.get(index).copied());
             let word;
@@ -165,10 +161,7 @@ impl Kernel {
                     &word
                 }
                 Argument::Local(size) => {
-                    let alignment = size.min(LARGEST_ALIGNMENT).next_power_of_two();
-                    let offset = shared.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
-                    shared = offset.saturating_add(size);
-                    word = (offset as u64).to_le_bytes();
+                    word = (shared.place(size) as u64).to_le_bytes();
                     // DPC++ declares the offset with 32 bits.
                     if declared == Some(4) { &word[..4] } else { &word }
                 }
@@ -188,15 +181,10 @@ impl Kernel {
 
         let mut function = &entry.plain;
         if let Some(variant) = entry.with_offset.as_ref().filter(|_| range.offset != [0; 3]) {
-            ensure!(
-                range.offset.iter().all(|&offset| u32::try_from(offset).is_ok()),
-                ERROR_INVALID_VALUE,
-                "the global offset {:?} does not fit the 32 bits that the kernel has for it",
-                range.offset
-            );
-            push(bytemuck::bytes_of(&range.offset.map(|offset| offset as u32)));
+            push(bytemuck::bytes_of(&offset_argument(range)?));
             function = variant;
         }
+        let shared = shared.size();
         function.make_room(shared)?;
         let narrow = |sizes: [usize; 3]| sizes.map(|size| size as u32);
         Ok((function, Geometry { grid: narrow(grid), block: narrow(block), shared: shared as u32 }))

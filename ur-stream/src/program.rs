@@ -5,12 +5,13 @@ use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use ur_core::backend::dpcpp::OFFSET_SUFFIX;
 use ur_core::backend::{self, Build, Built, Source, downcast};
 use ur_core::{Error, Global, Goal, KernelHints, Result, ResultCode, error};
 
 use crate::device::Gpu;
 use crate::driver;
-use crate::kernel::{Entry, Kernel, OFFSET_SUFFIX};
+use crate::kernel::{Entry, Kernel};
 
 /// Loaded code. Its kernels keep it alive, and gathered launches keep those.
 pub(crate) struct Module {

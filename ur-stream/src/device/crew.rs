@@ -13,7 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::background;
 
 /// With more, the bus is the limit.
-const MOST_WORKERS: usize = 8;
+const MOST_WORKERS: usize = 12;
 const LINGER: Duration = Duration::from_micros(200);
 
 struct Shift {

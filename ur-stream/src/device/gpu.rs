@@ -10,7 +10,7 @@ use super::staging::Staging;
 use crate::driver::{Attribute, Context, Driver, Event, Stream, StreamKind};
 use crate::helpers::Helpers;
 
-const SPARE_STREAMS: usize = 64;
+const SPARE_STREAMS: usize = 256;
 const SPARE_EVENTS: usize = 4096;
 
 pub(crate) struct Gpu {

@@ -34,7 +34,7 @@ struct Stage {
 
 #[derive(Default)]
 pub(crate) struct Staging {
-    /// A pair for each worker: at most 32 MiB a device, allocated as copies need them.
+    /// A pair for each worker: at most 48 MiB a device, allocated as copies need them.
     pairs: Mutex<Vec<[Stage; 2]>>,
     crew: Crew,
 }
@@ -130,9 +130,9 @@ impl Job {
                 if let Some((stage, (offset, size))) = claimed {
                     driver.synchronize_event(stage.event)?;
                     if self.direction == Direction::ToDevice {
-                        ptr::copy_nonoverlapping(
-                            (self.host + offset) as *const u8,
+                        fill_stage(
                             stage.address as *mut u8,
+                            (self.host + offset) as *const u8,
                             size,
                         );
                         driver.copy(self.stream, self.device + offset, stage.address, size)?;
@@ -155,5 +155,25 @@ impl Job {
                 }
             }
         }
+    }
+}
+
+/// Copies past the processor's caches, from which the device would have to fetch the bytes slowly.
+///
+/// # Safety
+/// Both ranges are valid and apart, and `stage` is aligned to 16 bytes.
+unsafe fn fill_stage(stage: *mut u8, from: *const u8, size: usize) {
+    let streamed = if cfg!(target_arch = "x86_64") { size / 16 * 16 } else { 0 };
+    // SAFETY: the caller vouches for the ranges, and every x86-64 has SSE2.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+            for at in (0..streamed).step_by(16) {
+                _mm_stream_si128(stage.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+            }
+            _mm_sfence();
+        }
+        ptr::copy_nonoverlapping(from.add(streamed), stage.add(streamed), size - streamed);
     }
 }

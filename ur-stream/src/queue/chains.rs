@@ -10,11 +10,11 @@ use ur_core::Result;
 
 use super::batch::Batch;
 use crate::device::Gpu;
-use crate::driver::{Chain, Event, Records};
+use crate::driver::{self, Call, Chain, Event, Geometry, Records};
 use crate::kernel::Function;
 
 /// The most kernels in a graph. Lengths are powers of two.
-pub(super) const LONGEST: usize = 32;
+pub(super) const LONGEST: usize = 64;
 const LENGTHS: usize = LONGEST.ilog2() as usize + 1;
 /// A graph is made once this many launches could have used it, which then repay the making.
 const DEMAND: usize = 32;
@@ -38,6 +38,8 @@ pub(super) struct Chains {
     slots: [[Slot; LENGTHS]; 3],
     /// What a record node records when no event is wanted there.
     unused_event: Option<Event>,
+    /// The last launch that was issued alone.
+    last_single: Option<(driver::Function, Geometry)>,
 }
 
 impl Drop for Graph {
@@ -48,7 +50,12 @@ impl Drop for Graph {
 
 impl Chains {
     pub fn new(gpu: &'static Gpu) -> Self {
-        Self { gpu, slots: [const { [const { Slot::Wanted(0) }; LENGTHS] }; 3], unused_event: None }
+        Self {
+            gpu,
+            slots: [const { [const { Slot::Wanted(0) }; LENGTHS] }; 3],
+            unused_event: None,
+            last_single: None,
+        }
     }
 
     /// A graph that holds the launches in `run` and records `events` after all but the last, or
@@ -63,6 +70,13 @@ impl Chains {
         records: Records,
         events: &[Option<Event>],
     ) -> Option<&mut Graph> {
+        // For one kernel, a graph is quicker only if nothing but the arguments change.
+        let Call { function, geometry, .. } = batch.call(run.start);
+        if run.len() == 1
+            && self.last_single.replace((function, geometry)) != Some((function, geometry))
+        {
+            return None;
+        }
         let slot = &mut self.slots[records as usize][run.len().ilog2() as usize];
         match slot {
             Slot::Refused => return None,

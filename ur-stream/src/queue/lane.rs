@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use ur_core::{Error, Result};
 
 use super::batch::Batch;
@@ -31,8 +32,10 @@ pub(super) struct Lane {
     tail: Option<MarkId>,
     /// The first error in issuing launches whose callers had already returned.
     pub failure: Option<Error>,
-    /// The queue has a barrier that this lane has not been made to wait for.
-    pub behind_barrier: bool,
+    /// Whether the lane has been made to wait for the queue's barrier.
+    pub follows_barrier: bool,
+    /// How many of its commands that barrier waits for.
+    pub barred: u64,
 }
 
 impl Lane {
@@ -49,7 +52,8 @@ impl Lane {
             completed: 0,
             tail: None,
             failure: None,
-            behind_barrier: true,
+            follows_barrier: false,
+            barred: 0,
         }
     }
 
@@ -203,7 +207,7 @@ impl Lane {
 
     /// Launches a run, and records the wanted marks between its kernels.
     pub fn launch_run(&mut self, run: Range<usize>) -> Result<()> {
-        let mut events = [None; LONGEST];
+        let mut events = SmallVec::<[Option<Event>; LONGEST]>::new();
         let mut records = Records::None;
         for index in run.start..run.end - 1 {
             // One timed event ends a launch and starts the next.
@@ -216,8 +220,9 @@ impl Lane {
                 self.marks.retain(boundary);
                 self.set_start(next, boundary);
             }
-            if let Some(mark) = self.wanted_mark(index) {
-                events[index - run.start] = Some(self.marks.event_for(mark)?);
+            let wanted = self.wanted_mark(index);
+            events.push(wanted.map(|mark| self.marks.event_for(mark)).transpose()?);
+            if let Some(mark) = wanted {
                 let in_line = records == Records::Between || self.marks.is_timed(mark);
                 records = if in_line { Records::Between } else { Records::Beside };
             }
@@ -242,7 +247,7 @@ impl Lane {
                 let launched = driver.launch(stream, &self.batch.call(index));
                 launched.and(event.map_or(Ok(()), |event| driver.record(event, stream)))
             };
-            run.zip(events).map(launch).fold(Ok(()), Result::and)
+            run.zip(events.iter().copied().chain([None])).map(launch).fold(Ok(()), Result::and)
         }
     }
 }

@@ -5,6 +5,7 @@ mod chains;
 mod lane;
 mod marks;
 mod pacing;
+mod spread;
 mod state;
 mod submit;
 mod transfers;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
-use state::{MOST_LANES, Point, State};
+use state::{Point, State};
 use submit::Signal;
 use ur_core::backend::{self, Command, Ticket};
 use ur_core::sys::EventStatus;
@@ -49,7 +50,7 @@ struct Locked<'a>(MutexGuard<'a, State>, &'a Arc<Shared>);
 
 impl Locked<'_> {
     #[inline]
-    fn set_alarm(&self) {
+    fn set_alarm(&mut self) {
         self.1.alarm.set(self.0.gathered_since(), self.0.last_submission, self.1);
     }
 
@@ -85,6 +86,10 @@ impl DerefMut for Locked<'_> {
 impl Gatherer for Shared {
     fn alarm(&self) -> &Alarm {
         &self.alarm
+    }
+
+    fn is_in_use(&self) -> bool {
+        self.state.is_locked()
     }
 
     fn issue(&self) {
@@ -178,7 +183,7 @@ impl Queue {
             .enumerate()
             .filter(|(index, _)| only.is_none_or(|only| only == *index));
         let busy = lanes.filter(|(_, lane)| state.exposed || !lane.is_known_idle());
-        let busy: SmallVec<[_; MOST_LANES]> =
+        let busy: SmallVec<[_; 8]> =
             busy.map(|(index, lane)| (index, lane.stream, lane.submitted())).collect();
         for (lane, stream, position) in busy {
             if !state.unlocked(|| self.gpu.with(|driver| ask(driver, stream)))? {

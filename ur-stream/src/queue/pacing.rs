@@ -12,8 +12,6 @@ use super::state::State;
 
 /// Commands closer together than this many nanoseconds are a burst.
 const BURST_GAP: u64 = 5_000;
-/// A queue with this many busy lanes has a backlog, so a burst is gathered even on an idle one.
-const EAGER_LANES: usize = 4;
 
 /// What becomes of a launch once it is in its lane's batch.
 #[derive(Clone, Copy)]
@@ -24,12 +22,17 @@ pub(super) enum Pace {
 }
 
 impl State {
+    /// The time now, if a command that comes now is part of a burst.
+    #[inline]
+    pub fn burst_time(&self) -> Option<u64> {
+        Some(Timestamps::host_now()).filter(|&now| now < self.last_submission + BURST_GAP)
+    }
+
     /// The time now, if a launch on a lane would be gathered.
     #[inline]
     pub fn gathering(&self, index: usize) -> Option<u64> {
         let lane = &self.lanes[index];
-        let has_backlog = lane.chains.is_some() && (lane.quota > 1 || index >= EAGER_LANES);
-        has_backlog.then(Timestamps::host_now).filter(|&now| now < self.last_submission + BURST_GAP)
+        (lane.chains.is_some() && lane.quota > 1).then(|| self.burst_time()).flatten()
     }
 
     /// Readies a lane's batch for one more launch.
@@ -40,12 +43,12 @@ impl State {
     pub fn pace(&mut self, index: usize) -> Result<Pace> {
         let Some(now) = self.gathering(index) else { return Ok(Pace::Issue) };
         let lane = &mut self.lanes[index];
-        if lane.batch.nodes.len() < lane.quota.max(2) {
+        if lane.batch.nodes.len() < lane.quota {
             return Ok(Pace::Gather(now));
         }
         let _current = self.gpu.enter()?;
         lane.flush();
-        lane.quota = (lane.quota.max(2) * 2).min(LONGEST);
+        lane.quota = (lane.quota * 2).min(LONGEST);
         Ok(Pace::Gather(Timestamps::host_now()))
     }
 
@@ -57,6 +60,7 @@ impl State {
         if let Pace::Gather(now) = pace {
             if alone {
                 lane.gathered_at = now;
+                self.gathering_lanes |= 1 << index;
             }
             self.last_submission = now;
             return Ok(());

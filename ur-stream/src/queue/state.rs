@@ -7,11 +7,14 @@ use ur_core::{Error, Result, Timestamps};
 
 use super::lane::Lane;
 use super::marks::{MarkId, Timing};
+use super::spread::{Spread, Work};
 use crate::device::{Anchor, Gpu};
 use crate::driver::{Event, Stream, StreamKind};
 
-/// The streams of an out-of-order queue: as many as a device has hardware queues by default.
-pub(super) const MOST_LANES: usize = 8;
+/// The streams of an out-of-order queue: as many as a device runs kernels at once.
+pub(super) const MOST_LANES: usize = 128;
+/// Only long kernels need more lanes than these, and they gain nothing from graphs.
+const GATHERING_LANES: usize = u8::BITS as usize;
 
 /// A mark in a lane, which is what a ticket names.
 #[derive(Clone, Copy)]
@@ -39,9 +42,11 @@ pub(super) struct State {
     pub lanes: Vec<Lane>,
     /// `None` if the only lane is the default stream.
     kind: Option<StreamKind>,
-    most_lanes: usize,
-    turn: usize,
-    barrier: Option<Point>,
+    pub most_lanes: usize,
+    pub spread: Spread,
+    pub barrier: Option<Point>,
+    /// A bit for each lane that may have gathered launches.
+    pub gathering_lanes: u8,
     /// When the last command was submitted.
     pub last_submission: u64,
     /// Others can put work on the first lane's stream, or wait for it.
@@ -63,7 +68,8 @@ impl State {
             lanes: vec![Lane::new(gpu, stream, gathers && !exposed)],
             kind,
             most_lanes: if out_of_order && !exposed { MOST_LANES } else { 1 },
-            turn: 0,
+            spread: Spread::default(),
+            gathering_lanes: 0,
             barrier: None,
             last_submission: 0,
             exposed,
@@ -74,13 +80,13 @@ impl State {
     /// Picks the lane for a command that follows `after`, and makes it wait for those and for
     /// `foreign`, the events of other queues.
     #[inline]
-    pub fn place(&mut self, after: &[Point], foreign: &[Event]) -> Result<usize> {
-        let lane = if self.most_lanes == 1 { 0 } else { self.choose_lane(after)? };
-        let barrier = self.barrier.filter(|_| self.lanes[lane].behind_barrier);
+    pub fn place(&mut self, after: &[Point], foreign: &[Event], work: Work) -> Result<usize> {
+        let lane = if self.most_lanes == 1 { 0 } else { self.choose_lane(after, work)? };
+        let barrier = self.barrier.filter(|_| !self.lanes[lane].follows_barrier);
         for &point in after.iter().chain(&barrier) {
             self.order(lane, point)?;
         }
-        self.lanes[lane].behind_barrier = false;
+        self.lanes[lane].follows_barrier = true;
         if !foreign.is_empty() {
             let _current = self.gpu.enter()?;
             foreign.iter().try_for_each(|&event| self.lanes[lane].wait_for(event))?;
@@ -88,23 +94,19 @@ impl State {
         Ok(lane)
     }
 
-    /// A chain stays on its lane, where the stream orders it. Other work takes a free lane.
-    fn choose_lane(&mut self, after: &[Point]) -> Result<usize> {
-        let ends_lane = |point: &&Point| {
-            let lane = &self.lanes[point.lane];
-            lane.marks[point.mark].position == lane.submitted()
+    /// The index of a new lane, unless the queue has all that it may.
+    pub fn add_lane(&mut self) -> Result<Option<usize>> {
+        let Some(kind) = self.kind.filter(|_| self.lanes.len() < self.most_lanes) else {
+            return Ok(None);
         };
-        let chained = after.iter().find(ends_lane).map(|point| point.lane);
-        if let Some(lane) = chained.or_else(|| self.lanes.iter().position(Lane::is_known_idle)) {
-            return Ok(lane);
-        }
-        if let Some(kind) = self.kind.filter(|_| self.lanes.len() < self.most_lanes) {
-            let gathers = self.lanes[0].chains.is_some();
-            self.lanes.push(Lane::new(self.gpu, self.gpu.take_stream(kind)?, gathers));
-            return Ok(self.lanes.len() - 1);
-        }
-        self.turn = (self.turn + 1) % self.lanes.len();
-        Ok(self.turn)
+        let gathers = self.lanes[0].chains.is_some() && self.lanes.len() < GATHERING_LANES;
+        self.lanes.push(Lane::new(self.gpu, self.gpu.take_stream(kind)?, gathers));
+        Ok(Some(self.lanes.len() - 1))
+    }
+
+    /// Whether the queue's barrier waits for all of a lane's work.
+    pub fn is_behind_barrier(&self, lane: usize) -> bool {
+        self.lanes[lane].barred == self.lanes[lane].submitted()
     }
 
     /// Makes a lane's later commands wait for a point.
@@ -118,9 +120,12 @@ impl State {
         self.lanes[lane].wait_for(event)
     }
 
-    /// Makes a lane's later commands wait for all that the queue has been given.
+    /// Makes a lane that follows the barrier wait for all that the queue has been given.
     pub fn join(&mut self, lane: usize) -> Result<()> {
-        for other in (0..self.lanes.len()).filter(|&other| other != lane) {
+        for other in 0..self.lanes.len() {
+            if other == lane || self.lanes[other].is_known_idle() || self.is_behind_barrier(other) {
+                continue;
+            }
             let mark = self.lanes[other].mark_end(None);
             let ordered = self.order(lane, Point { lane: other, mark });
             self.lanes[other].marks.release(mark);
@@ -129,20 +134,27 @@ impl State {
         Ok(())
     }
 
-    /// Makes all later commands wait for what a lane has been given.
-    pub fn raise_barrier(&mut self, lane: usize) {
+    /// Makes all later commands wait for what a lane has been given. If it was `joined`, that is
+    /// all that the queue has been given.
+    pub fn raise_barrier(&mut self, lane: usize, joined: bool) {
         if self.most_lanes > 1 {
             let mark = self.lanes[lane].mark_end(None);
             if let Some(earlier) = self.barrier.replace(Point { lane, mark }) {
                 self.lanes[earlier.lane].marks.release(earlier.mark);
             }
-            self.lanes.iter_mut().for_each(|lane| lane.behind_barrier = true);
+            for (index, other) in self.lanes.iter_mut().enumerate() {
+                other.follows_barrier = index == lane;
+                if joined || index == lane {
+                    other.barred = other.submitted();
+                }
+            }
         }
     }
 
     /// From now on the first lane's stream holds all the queue's work, in order and at once.
     pub fn expose(&mut self) -> Result<Stream> {
         self.flush()?;
+        self.barrier.map_or(Ok(()), |barrier| self.order(0, barrier))?;
         self.join(0)?;
         self.gpu.with(|_| self.lanes[0].begin_direct())?;
         (self.exposed, self.most_lanes) = (true, 1);
@@ -166,12 +178,17 @@ impl State {
 
     /// When the oldest launch that is still gathered came.
     #[inline]
-    pub fn gathered_since(&self) -> Option<u64> {
-        self.lanes
-            .iter()
-            .filter(|lane| !lane.batch.nodes.is_empty())
-            .map(|lane| lane.gathered_at)
-            .min()
+    pub fn gathered_since(&mut self) -> Option<u64> {
+        let (mut oldest, mut unseen) = (None, self.gathering_lanes);
+        while unseen != 0 {
+            let (index, bit) = (unseen.trailing_zeros() as usize, unseen & unseen.wrapping_neg());
+            unseen ^= bit;
+            match self.lanes.get(index).filter(|lane| !lane.batch.nodes.is_empty()) {
+                Some(lane) => oldest = Some(lane.gathered_at.min(oldest.unwrap_or(u64::MAX))),
+                None => self.gathering_lanes ^= bit,
+            }
+        }
+        oldest
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -6,6 +6,7 @@ use ur_core::{Event, QueueFlags, Result};
 
 use super::lane::Lane;
 use super::pacing::Pace;
+use super::spread::Work;
 use super::state::{Point, State};
 use super::{Locked, Queue};
 use crate::driver::{self, Stream};
@@ -31,7 +32,7 @@ pub(super) struct Placed<'a> {
 impl Queue {
     /// Locks the queue, and orders a command behind its wait list.
     #[inline]
-    pub(super) fn place(&self, after: &[Event], signal: Signal) -> Result<Placed<'_>> {
+    pub(super) fn place(&self, after: &[Event], signal: Signal, work: Work) -> Result<Placed<'_>> {
         let mut own = SmallVec::<[Point; 16]>::new();
         let mut foreign = SmallVec::<[driver::Event; 16]>::new();
         for (queue, ticket) in after.iter().map(Event::ticket) {
@@ -44,7 +45,7 @@ impl Queue {
             }
         }
         let mut state = self.lock();
-        let lane = state.place(&own, &foreign)?;
+        let lane = state.place(&own, &foreign, work)?;
         Ok(Placed { queue: self, state, lane, signal })
     }
 
@@ -58,7 +59,14 @@ impl Queue {
         signal: Signal,
         blocking: bool,
     ) -> Result<(usize, Ticket)> {
-        let mut placed = self.place(after, signal)?;
+        let work = match command {
+            Command::Launch(launch) => Work::Kernel(std::ptr::from_ref(launch.kernel).addr()),
+            Command::Marker | Command::Barrier | Command::Timestamp if after.is_empty() => {
+                Work::Join
+            }
+            _ => Work::Other,
+        };
+        let mut placed = self.place(after, signal, work)?;
         let lane = placed.lane;
         let gpu = self.gpu;
         // SAFETY: the caller vouches for the memory, and `direct` makes the device current.
@@ -90,7 +98,7 @@ impl Queue {
                         placed.state.join(lane)?;
                     }
                     if matches!(command, Command::Barrier) {
-                        placed.state.raise_barrier(lane);
+                        placed.state.raise_barrier(lane, after.is_empty());
                     }
                     placed.end(None)
                 }

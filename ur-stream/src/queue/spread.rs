@@ -1,0 +1,121 @@
+//! Picks the lane for a command of an out-of-order queue.
+//!
+//! Long kernels need a lane each to overlap, while short ones gain from being gathered on a few.
+//! So in a burst, each launch of a kernel takes a free lane until one of them is seen to be over.
+//! Those lanes were enough to hide that kernel's duration, and its later launches share them.
+
+use std::collections::VecDeque;
+
+use smallvec::SmallVec;
+use ur_core::Result;
+
+use super::state::{Point, State};
+
+/// What a command is, as far as its lane goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Work {
+    /// A launch of the kernel at this address.
+    Kernel(usize),
+    /// It waits for all lanes, and does nothing.
+    Join,
+    Other,
+}
+
+/// A launch that was the last command of its lane when it came.
+struct Probe {
+    lane: usize,
+    position: u64,
+    kernel: usize,
+}
+
+/// What the current burst has shown.
+#[derive(Default)]
+pub(super) struct Spread {
+    probes: VecDeque<Probe>,
+    short_kernels: SmallVec<[usize; 32]>,
+    shared_lanes: Vec<usize>,
+    turn: usize,
+    last_lane: usize,
+}
+
+impl State {
+    pub fn choose_lane(&mut self, after: &[Point], work: Work) -> Result<usize> {
+        let ends_lane = |point: &&Point| {
+            let lane = &self.lanes[point.lane];
+            lane.marks[point.mark].position == lane.submitted()
+        };
+        self.spread.last_lane = match (after.iter().find(ends_lane), work) {
+            // A chain stays on its lane, where the stream orders it.
+            (Some(point), _) => point.lane,
+            (None, Work::Join) => self.spread.last_lane,
+            (None, Work::Kernel(kernel)) if self.lanes[0].chains.is_some() => {
+                self.lane_for_kernel(kernel)?
+            }
+            _ => self.free_lane()?,
+        };
+        Ok(self.spread.last_lane)
+    }
+
+    fn lane_for_kernel(&mut self, kernel: usize) -> Result<usize> {
+        if self.burst_time().is_none() {
+            self.spread.probes.clear();
+            self.spread.short_kernels.clear();
+            self.spread.shared_lanes.clear();
+        }
+        if !self.spread.short_kernels.contains(&kernel) {
+            self.check_a_probe()?;
+        }
+        if self.spread.short_kernels.contains(&kernel) {
+            self.spread.turn += 1;
+            return Ok(self.spread.shared_lanes[self.spread.turn % self.spread.shared_lanes.len()]);
+        }
+        let lane = self.free_lane()?;
+        if self.spread.probes.len() < self.most_lanes {
+            self.spread.probes.push_back(Probe {
+                lane,
+                position: self.lanes[lane].submitted() + 1,
+                kernel,
+            });
+        }
+        Ok(lane)
+    }
+
+    /// Asks the driver about the probe that has gone unasked the longest.
+    fn check_a_probe(&mut self) -> Result<()> {
+        let Some(probe) = self.spread.probes.pop_front() else { return Ok(()) };
+        let lane = &self.lanes[probe.lane];
+        if lane.submitted() != probe.position
+            || !lane.batch.nodes.is_empty()
+            || lane.is_known_idle()
+        {
+            return Ok(());
+        }
+        // SAFETY: the device is current, and the stream is the lane's own.
+        if !self.gpu.with(|driver| unsafe { driver.query_stream(lane.stream) })? {
+            self.spread.probes.push_back(probe);
+            return Ok(());
+        }
+        self.complete(probe.lane, probe.position);
+        let Spread { probes, short_kernels, shared_lanes, .. } = &mut self.spread;
+        short_kernels.push(probe.kernel);
+        let others = probes.iter().filter(|other| other.kernel == probe.kernel);
+        shared_lanes.extend(others.map(|other| other.lane).chain([probe.lane]));
+        shared_lanes.sort_unstable();
+        shared_lanes.dedup();
+        probes.retain(|other| other.kernel != probe.kernel);
+        Ok(())
+    }
+
+    /// A lane with nothing on it that a new command need not wait for; else a new one; else any.
+    fn free_lane(&mut self) -> Result<usize> {
+        let is_free =
+            |&index: &usize| self.lanes[index].is_known_idle() || self.is_behind_barrier(index);
+        // The barrier's own lane needs no event to wait for it.
+        let mut lanes = self.barrier.map(|point| point.lane).into_iter().chain(0..self.lanes.len());
+        if let Some(lane) = lanes.find(is_free) {
+            return Ok(lane);
+        }
+        self.spread.turn += 1;
+        Ok(self.add_lane()?.unwrap_or(self.spread.turn % self.lanes.len()))
+    }
+}
