@@ -199,6 +199,7 @@ impl Queue {
             // SAFETY: the device is current, and the stream lives as long as the queue.
             unsafe { driver.synchronize_stream(stream) }.map(|()| true)
         })?;
+        state.spread.forget();
         state.take_failure().map_or(Ok(()), Err)
     }
 }
@@ -256,6 +257,9 @@ impl backend::Queue for Queue {
     }
 
     unsafe fn wait(&self, ticket: Ticket) -> Result<()> {
+        if self.flags.contains(QueueFlags::OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+            self.lock().spread.forget();
+        }
         self.reach(ticket.into(), |driver, event| {
             // SAFETY: the device is current, and the ticket keeps its event.
             unsafe { driver.synchronize_event(event) }.map(|()| true)

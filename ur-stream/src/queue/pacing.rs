@@ -22,17 +22,12 @@ pub(super) enum Pace {
 }
 
 impl State {
-    /// The time now, if a command that comes now is part of a burst.
-    #[inline]
-    pub fn burst_time(&self) -> Option<u64> {
-        Some(Timestamps::host_now()).filter(|&now| now < self.last_submission + BURST_GAP)
-    }
-
     /// The time now, if a launch on a lane would be gathered.
     #[inline]
     pub fn gathering(&self, index: usize) -> Option<u64> {
         let lane = &self.lanes[index];
-        (lane.chains.is_some() && lane.quota > 1).then(|| self.burst_time()).flatten()
+        let now = (lane.chains.is_some() && lane.quota > 1).then(Timestamps::host_now);
+        now.filter(|&now| now < self.last_submission + BURST_GAP)
     }
 
     /// Readies a lane's batch for one more launch.

@@ -1,15 +1,18 @@
 //! Picks the lane for a command of an out-of-order queue.
 //!
 //! Long kernels need a lane each to overlap, while short ones gain from being gathered on a few.
-//! So in a burst, each launch of a kernel takes a free lane until one of them is seen to be over.
+//! So each launch of a kernel takes a free lane until one of them is seen to be over.
 //! Those lanes were enough to hide that kernel's duration, and its later launches share them.
 
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
-use ur_core::Result;
+use ur_core::{Result, Timestamps};
 
 use super::state::{Point, State};
+
+/// After this many nanoseconds without a command, kernels may take other times than they did.
+const PAUSE: u64 = 50_000;
 
 /// What a command is, as far as its lane goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +31,7 @@ struct Probe {
     kernel: usize,
 }
 
-/// What the current burst has shown.
+/// What has been seen since the caller last paused or waited.
 #[derive(Default)]
 pub(super) struct Spread {
     probes: VecDeque<Probe>,
@@ -36,6 +39,14 @@ pub(super) struct Spread {
     shared_lanes: Vec<usize>,
     turn: usize,
     last_lane: usize,
+}
+
+impl Spread {
+    pub fn forget(&mut self) {
+        self.probes.clear();
+        self.short_kernels.clear();
+        self.shared_lanes.clear();
+    }
 }
 
 impl State {
@@ -57,10 +68,8 @@ impl State {
     }
 
     fn lane_for_kernel(&mut self, kernel: usize) -> Result<usize> {
-        if self.burst_time().is_none() {
-            self.spread.probes.clear();
-            self.spread.short_kernels.clear();
-            self.spread.shared_lanes.clear();
+        if Timestamps::host_now() > self.last_submission + PAUSE {
+            self.spread.forget();
         }
         if !self.spread.short_kernels.contains(&kernel) {
             self.check_a_probe()?;
