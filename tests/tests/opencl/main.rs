@@ -6,11 +6,12 @@ mod queues;
 mod test_driver;
 mod transfers;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use ur_runtime::{Adapter, Context, Device, Program, Queue, QueueFlags, sys};
+use ur_tests::isolation::isolated;
 
 fn adapter() -> &'static Adapter {
     ur_runtime::adapters().iter().find(|adapter| adapter.name() == "opencl").unwrap()
@@ -43,27 +44,6 @@ fn assert_says(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in: {text}");
     }
-}
-
-/// Runs `body` in a process of its own, since drivers and rules are read once in each. `prepare`
-/// gets that process's command and an empty folder, which `body` gets too.
-fn isolated(prepare: impl FnOnce(&mut Command, &Path), body: impl FnOnce(&Path)) {
-    const FOLDER: &str = "UR_TEST_ISOLATED_FOLDER";
-    if let Some(folder) = env::var_os(FOLDER) {
-        return body(&PathBuf::from(folder));
-    }
-    let closure = std::any::type_name_of_val(&body);
-    let test = closure.trim_start_matches("opencl::").trim_end_matches("::{{closure}}");
-    let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(env::current_exe().unwrap());
-    prepare(command.args(["--exact", test]).env(FOLDER, folder.path()), folder.path());
-    let output = command.output().unwrap();
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(
-        output.status.success() && printed.contains(" 1 passed"),
-        "{}: {printed}",
-        output.status
-    );
 }
 
 /// Leaves the loader only the `.icd` files in `folder`.
