@@ -35,14 +35,17 @@ pub fn driver_version(library: &Library) -> Result<i32, String> {
 macro_rules! api {
     (
         required { $($name:ident($($argument:ident: $type:ty),*);)* }
+        queries { $($query:ident($subject:ty);)* }
         optional { $($newer:ident($($newer_type:ty),*);)* }
     ) => {
         pub struct Api {
             $($name: unsafe extern "C" fn($($type),*) -> c_int,)*
+            $($query: unsafe extern "C" fn($subject) -> c_int,)*
             $(pub $newer: Option<unsafe extern "C" fn($($newer_type),*) -> c_int>,)*
         }
 
         $(const _: unsafe fn($($type),*) -> CUresult = sys::$name;)*
+        $(const _: unsafe fn($subject) -> CUresult = sys::$query;)*
 
         impl Api {
             pub fn load(library: &Library) -> Result<Self, String> {
@@ -50,6 +53,7 @@ macro_rules! api {
                 unsafe {
                     Ok(Self {
                         $($name: symbol(library, stringify!($name))?,)*
+                        $($query: symbol(library, stringify!($query))?,)*
                         $($newer: symbol(library, stringify!($newer)).ok(),)*
                     })
                 }
@@ -60,6 +64,14 @@ macro_rules! api {
                 pub unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
                     // SAFETY: the caller keeps the driver's contract.
                     self.check(unsafe { (self.$name)($($argument),*) }, stringify!($name))
+                }
+            )*
+
+            $(
+                #[inline]
+                pub unsafe fn $query(&self, subject: $subject) -> Result<bool> {
+                    // SAFETY: the caller keeps the driver's contract.
+                    self.is_complete(unsafe { (self.$query)(subject) }, stringify!($query))
                 }
             )*
         }
@@ -99,13 +111,11 @@ api! {
         cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
         cuStreamDestroy_v2(stream: CUstream);
         cuStreamSynchronize(stream: CUstream);
-        cuStreamQuery(stream: CUstream);
         cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint);
         cuEventCreate(event: *mut CUevent, flags: c_uint);
         cuEventDestroy_v2(event: CUevent);
         cuEventRecord(event: CUevent, stream: CUstream);
         cuEventSynchronize(event: CUevent);
-        cuEventQuery(event: CUevent);
         cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
 
         cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
@@ -132,6 +142,10 @@ api! {
         cuGraphExecKernelNodeSetParams_v2(executable: CUgraphExec, node: CUgraphNode, call: *const CUDA_KERNEL_NODE_PARAMS);
         cuGraphExecEventRecordNodeSetEvent(executable: CUgraphExec, node: CUgraphNode, event: CUevent);
         cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
+    }
+    queries {
+        cuStreamQuery(CUstream);
+        cuEventQuery(CUevent);
     }
     optional {
         cuGetErrorName(c_int, *mut *const c_char);

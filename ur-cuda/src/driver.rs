@@ -21,7 +21,7 @@ use ur_stream::{
 
 use crate::api::output;
 use crate::chain::Graph;
-use crate::error::{NOT_FOUND, NOT_READY, unless};
+use crate::error::{NOT_FOUND, unless};
 use crate::memory::{self, Pointer};
 use crate::{Cuda, device, image, management, module};
 
@@ -174,7 +174,7 @@ impl Driver for Cuda {
 
     unsafe fn query_stream(&self, stream: Stream) -> Result<bool> {
         // SAFETY: the caller keeps the trait's contract.
-        Ok(unless(NOT_READY, unsafe { self.api.cuStreamQuery(stream.0 as _) })?.is_some())
+        unsafe { self.api.cuStreamQuery(stream.0 as _) }
     }
 
     unsafe fn wait_for_event(&self, stream: Stream, event: Event) -> Result<()> {
@@ -210,7 +210,7 @@ impl Driver for Cuda {
 
     unsafe fn query_event(&self, event: Event) -> Result<bool> {
         // SAFETY: the caller keeps the trait's contract.
-        Ok(unless(NOT_READY, unsafe { self.api.cuEventQuery(event.0 as _) })?.is_some())
+        unsafe { self.api.cuEventQuery(event.0 as _) }
     }
 
     unsafe fn elapsed(&self, start: Event, end: Event) -> Result<f32> {

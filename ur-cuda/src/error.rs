@@ -10,7 +10,7 @@ use crate::api::Api;
 pub const NO_DEVICE: i32 = CUDA_ERROR_NO_DEVICE as i32;
 pub const INVALID_VALUE: i32 = CUDA_ERROR_INVALID_VALUE as i32;
 pub const NOT_FOUND: i32 = CUDA_ERROR_NOT_FOUND as i32;
-pub const NOT_READY: i32 = CUDA_ERROR_NOT_READY as i32;
+const NOT_READY: i32 = CUDA_ERROR_NOT_READY as i32;
 
 const NEAREST: &[(Code, &[cudarc::driver::sys::CUresult])] = &[
     (
@@ -83,12 +83,14 @@ impl Api {
         if code == 0 { Ok(()) } else { Err(self.error(code, function)) }
     }
 
+    /// The answer of a query, which is polled and so must not make an error of "not yet".
+    #[inline]
+    pub fn is_complete(&self, code: c_int, function: &'static str) -> Result<bool> {
+        if code == NOT_READY { Ok(false) } else { self.check(code, function).map(|()| true) }
+    }
+
     #[cold]
     fn error(&self, code: c_int, function: &'static str) -> Error {
-        if code == NOT_READY {
-            // The answer of a query that is being polled, so nobody reads the message.
-            return Error::driver(Code::ERROR_ADAPTER_SPECIFIC, code, function);
-        }
         let text = |lookup: Option<unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int>| {
             let mut text = std::ptr::null();
             // SAFETY: the driver gives a static string, or null for a code that it does not know.

@@ -60,7 +60,7 @@ fn a_warm_launch_allocates_nothing(rig: &Rig) -> Outcome {
         let (mut clean_in_a_row, mut rounds) = (0, 0);
         while clean_in_a_row < 10 {
             rounds += 1;
-            anyhow::ensure!(rounds < 3000, "launches on a {flags:?} queue go on allocating");
+            anyhow::ensure!(rounds < 1000, "launches on a {flags:?} queue go on allocating");
             clean_in_a_row = if round()? == 0 { clean_in_a_row + 1 } else { 0 };
         }
         total += rounds * 60;

@@ -226,16 +226,14 @@ fn endurance(subject: &impl Subject, timer: &mut Timer<'_>) -> Result<()> {
             .context("no memory statistics")
     };
     let mut lane = Lane::new(subject, IN_ORDER)?;
-    let mut after_first = 0.0;
     for million in 1..=10 {
         let start = Instant::now();
         lane.complete(1_000_000, Events::Brief)?;
-        if matches!(million, 1 | 10) {
+        if matches!(million, 1 | 5 | 10) {
             timer.report(&format!("endurance/million_{million}"), start.elapsed().as_secs_f64())?;
+            timer.report(&format!("endurance/KiB_resident_after_{million}"), resident()?)?;
         }
-        after_first = if million == 1 { resident()? } else { after_first };
     }
-    timer.report("endurance/growth_in_KiB", resident()? - after_first)?;
 
     for (queues, allocations) in [(10, 1000), (100, 10_000), (1000, 100_000)] {
         let mut others =
