@@ -83,6 +83,8 @@ impl Machine {
     fn doctor(&self, backend: &str, variables: &[(&str, &str)]) -> String {
         let mut command = ur("doctor");
         command.env("LD_PRELOAD", self.path("machine.so")).env("OCL_ICD_VENDORS", self.0.path());
+        // Where the system has no OpenCL loader, `cargo xtask test` puts one on this path.
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
         let text = printed(command.envs(variables.iter().copied()), 0);
         assert_says(&text, &["native_cpu: 1 device"]);
         let lines =
