@@ -72,6 +72,11 @@ impl Lane {
         self.marks[mark].position <= self.completed
     }
 
+    /// Whether a mark follows a launch that the driver has not been given.
+    pub fn is_gathered(&self, mark: MarkId) -> bool {
+        self.marks[mark].position > self.issued
+    }
+
     /// A reference to the mark after all that has been submitted. Calls no driver.
     #[inline]
     pub fn mark_end(&mut self, timing: Option<Timing>) -> MarkId {
@@ -96,7 +101,7 @@ impl Lane {
 
     /// The driver's event for a mark that is not known to be complete, recording it if that is still to do.
     pub fn event(&mut self, mark: MarkId) -> Result<Event> {
-        if self.marks[mark].position > self.issued {
+        if self.is_gathered(mark) {
             self.flush();
         }
         self.marks[mark].event.map_or_else(|| self.record(mark), Ok)

@@ -244,12 +244,28 @@ impl backend::Queue for Queue {
     }
 
     fn is_empty(&self) -> Result<bool> {
+        let mut state = self.lock();
+        let bursting = state.is_bursting();
+        if bursting && state.gathered_since().is_some() {
+            return Ok(false);
+        }
+        drop(state);
         // SAFETY: the device is current, and the stream lives as long as the queue.
-        self.drain(None, |driver, stream| unsafe { driver.query_stream(stream) })
-            .map(|(empty, _)| empty)
+        let (empty, mut state) =
+            self.drain(None, |driver, stream| unsafe { driver.query_stream(stream) })?;
+        if bursting && !empty {
+            // The time that the driver took is no pause of the caller's.
+            state.note_submission();
+        }
+        Ok(empty)
     }
 
     unsafe fn status(&self, ticket: Ticket) -> Result<EventStatus> {
+        let (Point { lane, mark }, state) = (ticket.into(), self.lock());
+        if state.lanes[lane].is_gathered(mark) && state.is_bursting() {
+            return Ok(EventStatus::SUBMITTED);
+        }
+        drop(state);
         // SAFETY: the device is current, and the ticket keeps its event.
         let complete =
             self.reach(ticket.into(), |driver, event| unsafe { driver.query_event(event) })?;

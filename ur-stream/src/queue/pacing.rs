@@ -30,6 +30,12 @@ impl State {
         now.filter(|&now| now < self.last_submission + BURST_GAP)
     }
 
+    /// Whether a burst is going on. SYCL asks about a queue and its events between submissions, and
+    /// that should not issue what is gathered. A caller who polls soon outlasts the burst.
+    pub fn is_bursting(&self) -> bool {
+        Timestamps::host_now() < self.last_submission + BURST_GAP
+    }
+
     /// Readies a lane's batch for one more launch.
     ///
     /// A full batch is issued only now. By this time most callers have dropped all its events but

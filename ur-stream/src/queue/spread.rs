@@ -24,10 +24,9 @@ pub(super) enum Work {
     Other,
 }
 
-/// A launch that was the last command of its lane when it came.
+/// A launch that took a free lane, on which others may have followed it.
 struct Probe {
     lane: usize,
-    position: u64,
     kernel: usize,
 }
 
@@ -80,11 +79,7 @@ impl State {
         }
         let lane = self.free_lane()?;
         if self.spread.probes.len() < self.most_lanes {
-            self.spread.probes.push_back(Probe {
-                lane,
-                position: self.lanes[lane].submitted() + 1,
-                kernel,
-            });
+            self.spread.probes.push_back(Probe { lane, kernel });
         }
         Ok(lane)
     }
@@ -93,18 +88,13 @@ impl State {
     fn check_a_probe(&mut self) -> Result<()> {
         let Some(probe) = self.spread.probes.pop_front() else { return Ok(()) };
         let lane = &self.lanes[probe.lane];
-        if lane.submitted() != probe.position
-            || !lane.batch.nodes.is_empty()
-            || lane.is_known_idle()
-        {
-            return Ok(());
-        }
         // SAFETY: the device is current, and the stream is the lane's own.
-        if !self.gpu.with(|driver| unsafe { driver.query_stream(lane.stream) })? {
+        let is_idle = || self.gpu.with(|driver| unsafe { driver.query_stream(lane.stream) });
+        if !lane.batch.nodes.is_empty() || !is_idle()? {
             self.spread.probes.push_back(probe);
             return Ok(());
         }
-        self.complete(probe.lane, probe.position);
+        self.complete(probe.lane, lane.submitted());
         let Spread { probes, short_kernels, shared_lanes, .. } = &mut self.spread;
         short_kernels.push(probe.kernel);
         let others = probes.iter().filter(|other| other.kernel == probe.kernel);
