@@ -121,3 +121,22 @@ fn compare(seen: &[u32], expected: &[u32]) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(all(test, feature = "cpu"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernel_that_does_nothing_is_caught() -> Result<()> {
+        let device = "native_cpu:0".parse::<ur_runtime::Selector>()?.devices().remove(0);
+        let context = Context::new(std::slice::from_ref(&device))?;
+        let idle = ur_runtime::cpu::Module::new("idle").kernel("scale", 3, |_| ()).register();
+        let program = ur_runtime::Program::from_binary(&context, &device, &idle)?;
+        program.build("")?;
+        let queue = Queue::new(&context, &device, QueueFlags::empty())?;
+        let buffer = Buffer::new(&context, COUNT * size_of::<u32>())?;
+        let outcome = exercise(&queue, Some(&program.kernel("scale")?), buffer.all(), buffer.arg());
+        assert_eq!(outcome.unwrap_err().to_string(), "value 0 is 0, not 7");
+        Ok(())
+    }
+}
