@@ -86,6 +86,11 @@ fn a_buffer_dropped_while_mapped_is_unmapped_before_its_reuse() {
             }
             count
         };
+        let window = dropped.sub_buffer(0, 128, Default::default()).unwrap();
+        queue.submit().blocking(true).map(&window, 0, 128, MapFlags::WRITE).unwrap();
+        assert_eq!(map_count(), 1);
+        drop(window);
+        assert_eq!(map_count(), 0);
         queue.submit().blocking(true).map(&dropped, 0, 256, MapFlags::WRITE).unwrap();
         assert_eq!(map_count(), 1);
         drop(dropped);

@@ -21,7 +21,7 @@ pub(super) struct Mapping {
 }
 
 impl Mapping {
-    /// Ends a mapping that is still open at the last release of its buffer, which is at `memory`.
+    /// Ends a mapping that is still open at the last release of its buffer, stored in `memory`.
     #[cold]
     pub fn abandon(self, context: &Context, memory: Memory) {
         if let Some(lease) = self.staging {

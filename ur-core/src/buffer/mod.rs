@@ -39,6 +39,16 @@ enum Contents {
     },
 }
 
+impl Contents {
+    #[inline]
+    fn storage(&self) -> &Storage {
+        match self {
+            Self::Own(storage) => storage,
+            Self::Window { root, .. } => root.storage(),
+        }
+    }
+}
+
 /// The host memory that a buffer is made with.
 #[derive(Clone, Copy, Debug)]
 pub enum HostData {
@@ -56,13 +66,7 @@ impl Drop for BufferState {
     #[inline]
     fn drop(&mut self) {
         for mapping in std::mem::take(self.mappings.get_mut()) {
-            let memory = match &self.contents {
-                Contents::Own(storage) => storage.memory(0),
-                Contents::Window { native, .. } => {
-                    native.map_or(Memory::Address(0), |buffer| Memory::Native { buffer, offset: 0 })
-                }
-            };
-            mapping.abandon(&self.context, memory);
+            mapping.abandon(&self.context, self.contents.storage().memory(0));
         }
         match self.contents {
             Contents::Own(ref storage) => storage.release(&self.context, self.size),
@@ -221,10 +225,7 @@ impl Buffer {
 
     #[inline]
     fn storage(&self) -> &Storage {
-        match &self.0.contents {
-            Contents::Own(storage) => storage,
-            Contents::Window { root, .. } => root.storage(),
-        }
+        self.0.contents.storage()
     }
 
     #[inline]
