@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use crate::backend::{self, Command};
+use crate::backend::{self, Command, lazily};
 use crate::handle::{Handle, State, object};
 use crate::pool::Pool;
 use crate::{Device, Feature, Platform, QueueFlags, Result, ensure, error};
@@ -118,14 +118,8 @@ impl Context {
     /// # Safety
     /// The memory that the command names is valid.
     pub(crate) unsafe fn run(&self, device: usize, command: &Command<'_>) -> Result<()> {
-        let slot = &self.0.service_queues[device];
-        let queue = match slot.get() {
-            Some(queue) => queue,
-            None => {
-                let queue = self.backend().create_queue(device, QueueFlags::empty())?;
-                slot.get_or_init(|| queue)
-            }
-        };
+        let make = || self.backend().create_queue(device, QueueFlags::empty());
+        let queue = lazily(&self.0.service_queues[device], make)?;
         // SAFETY: the caller vouches for the command.
         unsafe { queue.run(command, &[]) }
     }

@@ -17,6 +17,7 @@ mod queue;
 
 use std::any::Any;
 use std::ffi::CStr;
+use std::sync::OnceLock;
 
 pub use command::{Argument, Command, Launch, Memory};
 pub use context::{ALIGNMENT, Buffers, Context, MemoryKind, NativeBuffers};
@@ -131,4 +132,13 @@ pub fn downcast<T: Any>(object: &dyn Any) -> Result<&T> {
     object.downcast_ref().ok_or_else(|| {
         crate::error!(ERROR_INVALID_ARGUMENT, "the object belongs to another backend")
     })
+}
+
+/// The value in `cell`, made on first need. A failure is not kept, and of two threads that both
+/// make a value, one drops its own.
+pub fn lazily<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(made) => Ok(made),
+        None => make().map(|made| cell.get_or_init(|| made)),
+    }
 }

@@ -3,10 +3,10 @@
 use std::ptr::null_mut;
 
 use ur_core::Result;
-use ur_core::backend::{Command, Memory, downcast};
+use ur_core::backend::{Command, Memory, downcast, lazily};
 use ur_core::sys::MapFlags;
 
-use super::{Steps, Work, lazily};
+use super::{Steps, Work};
 use crate::driver::{Raw, call, cl, create};
 use crate::kernel::Kernel;
 

@@ -18,7 +18,7 @@ use progress::Progress;
 use smallvec::SmallVec;
 pub use steps::Slot;
 use steps::Steps;
-use ur_core::backend::{self, Command, Memory, Ticket};
+use ur_core::backend::{self, Command, Memory, Ticket, lazily};
 use ur_core::sys::EventStatus;
 use ur_core::{Event, Feature, QueueFlags, Result, Times, device_info, ensure};
 
@@ -52,13 +52,6 @@ pub struct Queue {
     /// What timestamps write to.
     scratch: OnceLock<Owned>,
     context: Context,
-}
-
-fn lazily<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(made) => Ok(made),
-        None => make().map(|made| cell.get_or_init(|| made)),
-    }
 }
 
 impl Queue {
